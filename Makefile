@@ -1,16 +1,15 @@
 PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
-SOURCES := $(shell grep -rl --include='*.py' 'shoal.model.compiled' worker plugins) worker/shoal/model/batch.py
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint generated soak kafka
+.PHONY: demo test lint generated soak kafka compiled
 
-demo: .venv/installed .venv/kernels
+demo: .venv/installed
 	$(BIN)/shoal demo
 
-test: lint .venv/compiled
+test: lint compiled
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed-test
@@ -26,7 +25,7 @@ generated: .venv/installed-test
 
 FAULTS ?= 200
 SEED ?= 1
-soak: .venv/compiled
+soak: compiled
 	$(BIN)/python -m tests.chaos.soak --faults $(FAULTS) --seed $(SEED)
 
 kafka: .venv/installed-test
@@ -44,12 +43,6 @@ $(BIN)/uv:
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[$*]'
 	touch $@
 
-# numba notices a change to a kernel's own file, but not to the kernels that it calls.
-.venv/kernels: $(SOURCES) | $(BIN)/uv
-	find worker plugins -name '*.nb[ci]' -delete
-	touch $@
-
 # Once, rather than in every process that the tests start.
-.venv/compiled: .venv/installed-test .venv/kernels
+compiled: .venv/installed-test
 	$(BIN)/python -m shoal.pipeline.warmup
-	touch $@

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from shoal.api.frames import Rows
-from shoal.model.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Steps
-from shoal.model.classifier import Classifier
+from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Steps
+from shoal.learners.classifier.classifier import Classifier
 
 
 class Examples(NamedTuple):

@@ -9,8 +9,8 @@ import psutil
 from benchmarks.accuracy.river_peers import river_forest
 from benchmarks.accuracy.streams import read_streams
 from benchmarks.examples import Examples, job, noisy_classes, print_table
-from shoal.model.classifier import Classifier
-from shoal.pipeline.model import Model
+from shoal.learners.classifier.classifier import Classifier
+from shoal.replica.model import Model
 
 _FOREST_SECONDS = 6
 _BATCH, _BATCHES, _REPORTS = 100_000, 100, 5

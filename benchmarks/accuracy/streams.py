@@ -5,8 +5,8 @@ import pandas as pd
 
 from benchmarks.accuracy.other_data import generated, tables
 from benchmarks.examples import Examples, accuracy, chances, print_table
-from shoal.model.blending.opinions import EXPERT_NAMES
-from shoal.model.classifier import Classifier
+from shoal.learners.classifier.blending.opinions import EXPERT_NAMES
+from shoal.learners.classifier.classifier import Classifier
 
 DELAYS = 0, 100
 _CALIBRATION_BINS = 10

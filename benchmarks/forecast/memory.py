@@ -16,9 +16,9 @@ from shoal.config import Settings
 from shoal.pipeline.batch import Batch
 from shoal.pipeline.forecast.compression import compressed
 from shoal.pipeline.forecast.histories import entity_keys
-from shoal.pipeline.model import Model
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
+from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
 
 _ELDERS, _PERIODS, _BATCH = 50, 400, 2000

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from shoal.config import Settings
-from shoal.model.batch import class_name
+from shoal.learners.batch import class_name
 from shoal.pipeline.batch import Batch, Outcome
-from shoal.pipeline.model import Model
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
+from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
 
 HORIZONS = {"beijing-pm25": 7, "credit-status": 2, "flu-ili": 8, "mvad": 12, "weatheraus-rain": 7}

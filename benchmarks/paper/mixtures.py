@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.examples import Examples, chances_after_training, print_table
 from benchmarks.paper.cpw import CPW
-from shoal.model.settings import ModelSettings
+from shoal.learners.settings import ModelSettings
 
 # The classes, in sorted order, that count as positive. The paper does not say which sets it mixed.
 POSITIVES = {

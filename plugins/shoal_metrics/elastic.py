@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal.hooks import Scale, Sequences
-from shoal.model.compiled import kernel
+from shoal.kernels.compiled import kernel
 from shoal_metrics.stepwise import Cost, Scores, values_of
 
 

@@ -14,14 +14,14 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from shoal.errors import DamagedError, NewerFormatError
+from shoal.formats.envelope import pack, unpack
+from shoal.formats.lessons import Pause, Replace, pack_lessons, unpack_lessons
 from shoal.pipeline.batch import Batch
-from shoal.pipeline.model import Model
-from shoal.pipeline.replica import Replica
 from shoal.records.admission import inadmissible
 from shoal.records.decoding import own_json
 from shoal.records.events import Refusal, RefusedError
-from shoal.state.lessons import Pause, Replace, pack_lessons, unpack_lessons
-from shoal.state.packing import pack, unpack
+from shoal.replica.model import Model
+from shoal.replica.replica import Replica
 from shoal.state.partition import restore
 from shoal.state.store import Changes
 from tests.rig.offline import Offline

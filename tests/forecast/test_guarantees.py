@@ -7,8 +7,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from shoal.model.forecast.forecaster import Forecaster
-from shoal.state.lessons import ForecastLessons, Pause, unpack_lessons
+from shoal.formats.lessons import ForecastLessons, Pause, unpack_lessons
+from shoal.learners.forecaster.forecaster import Forecaster
 from tests.rig.panels import Run, panel
 
 MINUTE = 60_000

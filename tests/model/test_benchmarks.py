@@ -9,8 +9,8 @@ from benchmarks.accuracy.streams import calibration_error, without
 from benchmarks.examples import Examples, accuracy, chances
 from benchmarks.paper.cpw import CPW
 from shoal import Classifier
-from shoal.model.blending.opinions import SEQUEL
-from shoal.model.memory import EXPERTS
+from shoal.learners.classifier.blending.opinions import SEQUEL
+from shoal.learners.classifier.memory import EXPERTS
 
 
 def test_cpw_learns_to_beat_the_plain_nearest_neighbour_among_noise():

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import shoal
 from shoal.cli import app
-from shoal.model.settings import Decision, ModelSettings
+from shoal.learners.settings import Decision, ModelSettings
 from tests.model.helpers import ring, rows_of
 
 VALUES, _ = ring(1500)

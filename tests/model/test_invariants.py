@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shoal.model.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES
-from shoal.model.classifier import Classifier
-from shoal.model.settings import ModelSettings
+from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.settings import ModelSettings
 from shoal.records.features import table_of
 from tests.model.helpers import frozen, numeric_table, predict, ring, rows_of, run
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numba import njit
 
-from shoal.model import lanes
-from shoal.model.lanes import load, store
+from shoal.kernels import lanes
+from shoal.kernels.lanes import load, store
 
 
 @njit

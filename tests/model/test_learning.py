@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from shoal.model.batch import LEARN, Answers
-from shoal.model.classifier import Classifier
-from shoal.model.decision import decide
-from shoal.model.settings import Decision
+from shoal.learners.batch import LEARN, Answers
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.decision import decide
+from shoal.learners.settings import Decision
 from tests.model.helpers import accuracy, chosen, numeric_table, predict, probability_of, ring, run, run_late
 
 

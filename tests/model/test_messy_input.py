@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from shoal.model.batch import LEARN
-from shoal.model.classifier import Classifier
-from shoal.model.settings import ModelSettings
+from shoal.learners.batch import LEARN
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.settings import ModelSettings
 from shoal.records.features import flatten
 from tests.model.helpers import accuracy, chosen, frozen, numeric_table, predict, ring, rows_of, run
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from shoal.model.batch import LEARN
-from shoal.model.classifier import Classifier
-from shoal.model.settings import ModelSettings
+from shoal.learners.batch import LEARN
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.settings import ModelSettings
 from tests.model.helpers import accuracy, chosen, numeric_table, predict, probability_of, run
 
 

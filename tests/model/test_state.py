@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from shoal.model.classifier import Classifier
-from shoal.model.settings import Decision, ModelSettings
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.settings import Decision, ModelSettings
 from tests.model.helpers import accuracy, predict, ring, rows_of, run
 
 VALUES, LABELS = ring(200)

@@ -5,9 +5,9 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shoal.pipeline.model import Model
-from shoal.pipeline.replica import Replica
-from shoal.state.lessons import pack_lessons
+from shoal.formats.lessons import pack_lessons
+from shoal.replica.model import Model
+from shoal.replica.replica import Replica
 from tests.rig.offline import Offline, batch_of
 from tests.rig.streams import labelled_events
 

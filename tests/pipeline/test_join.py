@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from shoal.formats.lessons import Pause
 from shoal.pipeline.batch import LABELS_TOPIC
 from shoal.pipeline.clock import Progress
-from shoal.state.lessons import Pause
 from tests.rig.offline import Offline
 from tests.rig.streams import labelled_events, with_late_labels
 

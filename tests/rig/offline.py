@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 
 from shoal.config import Settings
+from shoal.formats.lessons import Examples, pack_lessons, unpack_lessons
 from shoal.pipeline.batch import TOMBSTONE, Batch
-from shoal.pipeline.model import Model
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
-from shoal.state.lessons import Examples, pack_lessons, unpack_lessons
+from shoal.replica.model import Model
 from shoal.state.partition import PartitionState, restore
 
 

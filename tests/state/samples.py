@@ -3,9 +3,9 @@
 import zipfile
 from pathlib import Path
 
-from shoal.pipeline.model import Model
-from shoal.state.lessons import Pause, Replace, pack_lessons
-from shoal.state.packing import FORMAT, pack
+from shoal.formats.envelope import FORMAT, pack
+from shoal.formats.lessons import Pause, Replace, pack_lessons
+from shoal.replica.model import Model
 from tests.rig.offline import Offline
 from tests.rig.streams import event_of, label_of, labelled_events, with_late_labels
 

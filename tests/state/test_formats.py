@@ -4,9 +4,9 @@ import zipfile
 
 import pytest
 
-from shoal.pipeline.model import Model
-from shoal.pipeline.replica import Replica
-from shoal.state.packing import FORMAT, unpack
+from shoal.formats.envelope import FORMAT, unpack
+from shoal.replica.model import Model
+from shoal.replica.replica import Replica
 from shoal.state.partition import restore
 from shoal.state.store import Changes
 from tests.rig.offline import Offline

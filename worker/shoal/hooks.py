@@ -15,7 +15,7 @@ import pluggy
 from numpy.typing import ArrayLike, NDArray
 
 from shoal.errors import ShoalError
-from shoal.model.forecast.scale import Scale
+from shoal.learners.forecaster.scale import Scale
 
 __all__ = [
     "Detector",

@@ -5,8 +5,8 @@ import logging
 from shoal.api.classifier import Classifier
 from shoal.api.forecaster import Forecaster
 from shoal.errors import ShoalError
-from shoal.model.compiling import MESSAGE, on_first_compile
-from shoal.model.settings import Decision, ModelSettings
+from shoal.kernels.compiling import MESSAGE, on_first_compile
+from shoal.learners.settings import Decision, ModelSettings
 from shoal.records.types import Forecast
 
 __all__ = ["Classifier", "Decision", "Forecast", "Forecaster", "ModelSettings", "ShoalError"]

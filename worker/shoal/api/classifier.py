@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from shoal.api.frames import Rows
 from shoal.api.singles import Singles
 from shoal.api.values import label_from, required_label, values_of
-from shoal.model.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Label, Steps
-from shoal.model.decision import decide
-from shoal.model.settings import Decision, ModelSettings
+from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Label, Steps
+from shoal.learners.decision import decide
+from shoal.learners.settings import Decision, ModelSettings
 from shoal.pipeline.classes import Classes
-from shoal.pipeline.model import Model
+from shoal.replica.model import Model
 
 # River's metrics and pipelines accept only its own subclasses.
 if not TYPE_CHECKING and find_spec("river"):

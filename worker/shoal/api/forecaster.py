@@ -13,16 +13,16 @@ from shoal.api.frames import Rows
 from shoal.api.values import features_from, label_from, values_of
 from shoal.config.sources import checked_settings
 from shoal.errors import ShoalError
-from shoal.model.batch import Label
-from shoal.model.settings import ModelSettings
+from shoal.formats.snapshots import pack_snapshot, unpack_snapshot
+from shoal.learners.batch import Label
+from shoal.learners.settings import ModelSettings
 from shoal.pipeline.backtest import require_admissible
 from shoal.pipeline.batch import Batch, Outcome
-from shoal.pipeline.model import Model
 from shoal.pipeline.step import Pipeline
 from shoal.records.features import Features
 from shoal.records.types import Event, Forecast, Identifier, Integer
+from shoal.replica.model import Model
 from shoal.state.partition import PartitionState, restore
-from shoal.state.snapshots import pack_snapshot, unpack_snapshot
 
 Entity = str | int
 _ROWS_A_BATCH = 4000

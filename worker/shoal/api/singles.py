@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from shoal.api.values import features_from
-from shoal.model.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, VIEW_BYTES, Answers, Label, Steps
-from shoal.model.classifier import Classifier
-from shoal.model.row import PreparedRow
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, VIEW_BYTES, Answers, Label, Steps
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.classifier.row import PreparedRow
 from shoal.records.features import Features, table_of
 
 _MOST_QUEUED = 256

@@ -11,7 +11,7 @@ from shoal.errors import ShoalError
 
 if TYPE_CHECKING:
     from shoal.kafka.commands.control import Deployment
-    from shoal.pipeline.model import Model
+    from shoal.replica.model import Model
 
 app = typer.Typer(
     help="Look into, save, seed, roll back or freeze a deployment's model.\n\nExample: shoal model show --name fraud",
@@ -141,7 +141,7 @@ def _connect(
 
 
 def _load(file: Path) -> "Model":
-    from shoal.pipeline.model import Model
+    from shoal.replica.model import Model
 
     try:
         return Model.unpack(file.read_bytes())[0]

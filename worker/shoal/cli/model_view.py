@@ -10,9 +10,9 @@ from rich.table import Table
 
 from shoal.cli.terminal import out
 from shoal.kafka.storage.snapshots import Kept
-from shoal.model.batch import class_name
-from shoal.model.description import ClusterDescription, FeatureInCluster
-from shoal.pipeline.model import Model
+from shoal.learners.batch import class_name
+from shoal.learners.classifier.description import ClusterDescription, FeatureInCluster
+from shoal.replica.model import Model
 from shoal.report.text import shown
 
 _MOST_CLUSTERS, _MOST_FEATURES = 5, 3

@@ -41,7 +41,7 @@ def note(text: str) -> None:
 
 
 def mention_compiling() -> None:
-    from shoal.model.compiling import MESSAGE, on_first_compile
+    from shoal.kernels.compiling import MESSAGE, on_first_compile
 
     on_first_compile(lambda: notes.print(MESSAGE))
 

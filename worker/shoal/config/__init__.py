@@ -13,7 +13,7 @@ from pydantic import (
 from shoal.config.forecast import ForecastSettings
 from shoal.config.records import REGISTRY_FORMATS, FeatureLists, Input, Output, Patterns
 from shoal.config.section import Seconds, Section
-from shoal.model.settings import Decision, ModelSettings
+from shoal.learners.settings import Decision, ModelSettings
 
 _LONGEST_COMMIT_INTERVAL = 5
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import Field, GetJsonSchemaHandler, create_model
 
 from shoal.config.section import Seconds, Section
-from shoal.model.forecast.settings import ForecasterSettings
+from shoal.learners.forecaster.settings import ForecasterSettings
 
 PERIOD_LENGTH = r"^(?:([1-9]\d{0,5}) ?(s|m|h|d|w)|month|quarter|year)$"
 

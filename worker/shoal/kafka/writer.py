@@ -9,9 +9,9 @@ import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from shoal.errors import ShoalError
+from shoal.formats.chunks import split
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat
-from shoal.state.chunks import split
 
 log = structlog.get_logger()
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.compiled import leaf_kernel, part
+from shoal.kernels.compiled import leaf_kernel, part
 
 _CLOCK = 16
 """The window is tested after every so many outcomes."""

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
-from shoal.model.batch import NO_TEXT, Table
-from shoal.model.compiled import leaf_kernel
+from shoal.kernels.compiled import leaf_kernel
+from shoal.learners.batch import NO_TEXT, Table
 from shoal.monitor.findings import share_effect
 
 UNWATCHED = -1

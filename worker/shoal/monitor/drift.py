@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from shoal.config import DriftSettings
-from shoal.model.classifier import Classifier
+from shoal.learners.classifier.classifier import Classifier
 from shoal.monitor.detectors import Detectors
 from shoal.monitor.error_drift import ErrorWatch
 from shoal.monitor.feature_drift import FeatureWatch

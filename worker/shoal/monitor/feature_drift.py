@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from shoal.config import DriftSettings
 from shoal.config.records import FeatureLists
-from shoal.model.batch import Table
+from shoal.learners.batch import Table
 from shoal.monitor.distributions import UNWATCHED, Distributions, buckets_of, effects, presence, rows_of
 from shoal.monitor.findings import Episodes, Finding, largest
 from shoal.records.selection import select

@@ -10,7 +10,7 @@ from shoal.config.forecast import ForecastSettings
 from shoal.contract import check_plugin
 from shoal.errors import ShoalError
 from shoal.hooks import Metric, PluginError, Scale, SequenceMapping, Sequences, load_plugins
-from shoal.model.forecast.records import Matured
+from shoal.learners.forecaster.records import Matured
 from shoal.monitor.forecast_scores import MODEL, NOTHING_CHANGES, ForecastScores
 
 _Plugin = TypeVar("_Plugin", Metric, SequenceMapping)

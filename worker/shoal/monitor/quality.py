@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.compiled import leaf_kernel
+from shoal.kernels.compiled import leaf_kernel
 from shoal.monitor.served import Scored
 
 CALIBRATION_BINS = 10

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
-from shoal.model.batch import Answers, Label, class_name
-from shoal.model.compiled import kernel
+from shoal.kernels.compiled import kernel
+from shoal.learners.batch import Answers, Label, class_name
 
 _LIKELIEST = 4
 _NO_CLASS = 0

@@ -10,8 +10,8 @@ import structlog
 from shoal.config import Settings
 from shoal.monitor.drift import DriftMonitor
 from shoal.pipeline.batch import Outcome
-from shoal.pipeline.model import Model
 from shoal.records.outputs.alerts import Alert, AlertKind
+from shoal.replica.model import Model
 
 log = structlog.get_logger()
 

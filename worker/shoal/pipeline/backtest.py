@@ -11,11 +11,11 @@ from shoal.monitor.summary import Summary
 from shoal.pipeline.batch import Batch, Outcome
 from shoal.pipeline.classes import Classes
 from shoal.pipeline.clock import FOREVER
-from shoal.pipeline.model import Model
 from shoal.pipeline.step import Pipeline
 from shoal.records.admission import inadmissible
 from shoal.records.replay import Stretch
 from shoal.records.types import Event
+from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
 from shoal.state.store import keys_of
 

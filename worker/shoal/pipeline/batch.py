@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.batch import Answers, Table
+from shoal.formats.lessons import Lesson
+from shoal.learners.batch import Answers, Table
 from shoal.monitor.served import Scored
 from shoal.records.outputs.predictions import predictions_of
 from shoal.records.types import Event, Forecast, Prediction
-from shoal.state.lessons import Lesson
 
 if TYPE_CHECKING:
     from shoal.pipeline.forecast.forecasted import Forecasted

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.compiled import part
+from shoal.kernels.compiled import part
 from shoal.state.partition import CLOCK, LAST_TIME, TIME_BEFORE_LAST
 
 FOREVER = 1 << 61

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.batch import NO_LABEL, Steps
+from shoal.learners.batch import NO_LABEL, Steps
 from shoal.pipeline import join_kernels as kernels
 from shoal.pipeline import waiting
 from shoal.pipeline.batch import LABELS_TOPIC, Batch

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
-from shoal.model.compiled import leaf_kernel, part
+from shoal.kernels.compiled import leaf_kernel, part
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
 from shoal.pipeline.clock import advance
 from shoal.pipeline.join_arrays import Partition, Plan, Records, Rules, Strays
 from shoal.state.entries import LENGTH, LIVE, NOWHERE, Entries, append, discard, expect, find, kill, oldest

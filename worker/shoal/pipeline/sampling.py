@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.model.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Steps
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Steps
 
 _TEACHES = LEARN | LEARN_LATE
 

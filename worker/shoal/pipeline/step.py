@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from shoal.config import Settings
-from shoal.model.batch import LEARN, LEARN_LATE, PREDICT, Steps
-from shoal.model.decision import decide
+from shoal.formats.lessons import Examples, Lesson
+from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, Steps
+from shoal.learners.decision import decide
 from shoal.monitor.served import score, summarise
 from shoal.pipeline import sampling
 from shoal.pipeline.batch import Batch, Outcome
@@ -14,8 +15,7 @@ from shoal.pipeline.classes import Classes
 from shoal.pipeline.clock import FOREVER, Progress
 from shoal.pipeline.join import Join
 from shoal.pipeline.join_arrays import Rules
-from shoal.pipeline.model import Model
-from shoal.state.lessons import Examples, Lesson
+from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
 from shoal.state.store import Store
 

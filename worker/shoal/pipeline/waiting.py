@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.errors import DamagedError
-from shoal.model.batch import NO_TEXT, VIEW_BYTES, Table
+from shoal.kernels.spans import Integers, Spans, zipped
+from shoal.learners.batch import NO_TEXT, VIEW_BYTES, Table
 from shoal.monitor.served import SERVED
 from shoal.records.features import factorise, write_texts
 from shoal.records.scanning.features import table_of_events
-from shoal.records.spans import Integers, Spans, zipped
 from shoal.records.tables import rows_of, stacked, starts_of
 from shoal.records.types import Event
 from shoal.state.partition import PartitionState

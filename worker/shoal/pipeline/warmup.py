@@ -7,9 +7,9 @@ from shoal.monitor.drift import DriftMonitor
 from shoal.monitor.quality import QualityTally
 from shoal.pipeline.batch import LABELS_TOPIC, Batch
 from shoal.pipeline.clock import Progress
-from shoal.pipeline.model import Model
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
+from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
 
 

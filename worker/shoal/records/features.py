@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.batch import NO_TEXT, Table
+from shoal.learners.batch import NO_TEXT, Table
 
 Features = dict[str, Any]
 """Flat features: each value is a number, a boolean, text or None."""

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from msgspec.structs import replace
 
-from shoal.model.batch import Label, Table
+from shoal.learners.batch import Label, Table
 from shoal.records.types import Event
 
 _LABELS_A_BATCH = 4000

@@ -6,9 +6,9 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.batch import NO_TEXT, Table
+from shoal.kernels.spans import Spans
+from shoal.learners.batch import NO_TEXT, Table
 from shoal.records.features import factorise
-from shoal.records.spans import Spans
 
 
 def starts_of(sizes: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.compiled import leaf_kernel, part
-from shoal.records.spans import copy_bytes
-from shoal.state.prefetch import prefetch
+from shoal.kernels.compiled import leaf_kernel, part
+from shoal.kernels.prefetch import prefetch
+from shoal.kernels.spans import copy_bytes
 
 NOWHERE = -1
 # The places in `Entries.counters`.

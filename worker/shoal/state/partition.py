@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from shoal.errors import DamagedError
-from shoal.state.packing import pack, require, unpack
+from shoal.formats.envelope import pack, require, unpack
 from shoal.state.store import Changes, Store
 
 # The places in `PartitionState.gauges`.

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from shoal.records.spans import Spans
+from shoal.formats.envelope import require
+from shoal.kernels.spans import Spans
 from shoal.state import entries as kernels
 from shoal.state.entries import KILLED, LENGTH, LIVE, NOWHERE, Entries
-from shoal.state.packing import require
 
 Integers = NDArray[np.int64]
 _LARGE_PAYLOADS = 8 << 20

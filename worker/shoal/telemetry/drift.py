@@ -7,7 +7,7 @@ from typing import get_args
 
 from prometheus_client import Counter
 
-from shoal.model.batch import Answers
+from shoal.learners.batch import Answers
 from shoal.monitor.drift import Drift, DriftKind, DriftMonitor
 from shoal.pipeline.alerts import Alerts
 from shoal.records.outputs.alerts import Alert

@@ -8,12 +8,12 @@ from importlib.metadata import version
 import numpy as np
 from prometheus_client import ProcessCollector
 
-from shoal.model.settings import LIMITS
+from shoal.learners.settings import LIMITS
 from shoal.pipeline.batch import Outcome
 from shoal.pipeline.join_kernels import FATES, OUTCOMES
-from shoal.pipeline.replica import Replica
 from shoal.pipeline.step import Pipeline
 from shoal.records.events import REASONS
+from shoal.replica.replica import Replica
 from shoal.telemetry.declare import Registry
 from shoal.telemetry.drift import DriftMetrics
 from shoal.telemetry.forecasts import ForecastMetrics

@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from shoal.pipeline.model import Model
+from shoal.replica.model import Model
 from shoal.telemetry.declare import Ranking, Registry
 
 _QUIET_SECONDS = 0.5

@@ -4,14 +4,14 @@ from contextlib import suppress
 from datetime import datetime
 
 from shoal.errors import ShoalError
+from shoal.formats.lessons import Lesson, Pause, Replace
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import LogReader, TrimmedError
 from shoal.kafka.storage.lessons import LessonLog, write_lessons
 from shoal.kafka.storage.snapshots import Kept, Shelf
 from shoal.kafka.topics import create_missing, partition_counts
 from shoal.kafka.writer import AbortedError, FencedError, Writer
-from shoal.pipeline.model import Model
-from shoal.state.lessons import Lesson, Pause, Replace
+from shoal.replica.model import Model
 
 
 class Deployment:

@@ -8,9 +8,9 @@ from shoal.kafka.loop.inputs import Fetched
 from shoal.kafka.loop.intake import Intake
 from shoal.kafka.loop.outbox import Outbox
 from shoal.pipeline.batch import Batch, Outcome
-from shoal.pipeline.replica import Replica
 from shoal.pipeline.step import Pipeline
 from shoal.records.scanning.features import table_of_events
+from shoal.replica.replica import Replica
 
 _WORTH_A_THREAD = 200
 

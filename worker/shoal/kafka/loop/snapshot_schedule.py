@@ -11,7 +11,7 @@ from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, TrimmedError
 from shoal.kafka.storage.lessons import LessonLog
 from shoal.kafka.storage.snapshots import Keeper
-from shoal.pipeline.model import Model
+from shoal.replica.model import Model
 from shoal.telemetry.metrics import Metrics
 
 log = structlog.get_logger()

@@ -15,9 +15,9 @@ from shoal.kafka.storage.lessons import write_lessons
 from shoal.kafka.storage.partitions import StateLog
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import AbortedError, Writer
-from shoal.pipeline.replica import Replica
 from shoal.pipeline.step import Pipeline
 from shoal.records.outputs.alerts import Alert
+from shoal.replica.replica import Replica
 from shoal.state.partition import CLOCK
 from shoal.telemetry.metrics import Metrics
 

@@ -23,7 +23,7 @@ from shoal.kafka.loop.session import RepartitionedError, Session
 from shoal.kafka.reader import TrimmedError, patiently
 from shoal.kafka.storage.partitions import skip_earlier_events
 from shoal.kafka.writer import AbortedError, FencedError
-from shoal.model.compiling import on_first_compile
+from shoal.kernels.compiling import on_first_compile
 from shoal.pipeline.alerts import Alerts
 from shoal.pipeline.warmup import warm_up
 from shoal.telemetry.health import Health

@@ -7,13 +7,13 @@ import structlog
 from confluent_kafka import Message
 
 from shoal.errors import DamagedError, NewerFormatError, ShoalError
+from shoal.formats.chunks import Assembler, parse_key, unique_name
+from shoal.formats.lessons import Lesson, pack_lessons
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, LogReader
 from shoal.kafka.storage.snapshots import Shelf
 from shoal.kafka.writer import Writer
-from shoal.pipeline.replica import Replica
-from shoal.state.chunks import Assembler, parse_key, unique_name
-from shoal.state.lessons import Lesson, pack_lessons
+from shoal.replica.replica import Replica
 
 log = structlog.get_logger()
 

@@ -9,11 +9,11 @@ import structlog
 from confluent_kafka import KafkaException, TopicPartition
 
 from shoal.errors import DamagedError, NewerFormatError, ShoalError
+from shoal.formats.chunks import Assembler, parse_key, unique_name
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError, bounds, patiently
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import Writer
-from shoal.state.chunks import Assembler, parse_key, unique_name
 from shoal.state.partition import ERASED, PartitionState, restore
 
 log = structlog.get_logger()

@@ -9,13 +9,13 @@ import structlog
 from confluent_kafka import KafkaError, Message
 
 from shoal.errors import DamagedError, ShoalError
+from shoal.formats.chunks import parse_key, split, unique_name
+from shoal.formats.snapshots import ALWAYS_KEPT, outdated
 from shoal.kafka.clients import TIMEOUT, Clients
 from shoal.kafka.reader import Heartbeat, LogReader, bounds, raise_if_denied
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import produce_one
-from shoal.pipeline.model import Model
-from shoal.state.chunks import parse_key, split, unique_name
-from shoal.state.snapshots import ALWAYS_KEPT, outdated
+from shoal.replica.model import Model
 
 log = structlog.get_logger()
 

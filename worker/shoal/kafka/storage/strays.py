@@ -6,13 +6,13 @@ from contextlib import suppress
 from confluent_kafka import Message
 
 from shoal.errors import DamagedError
+from shoal.formats.chunks import Assembler, parse_key, unique_name
+from shoal.formats.envelope import pack, unpack
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import Writer
 from shoal.pipeline.step import Pipeline
-from shoal.state.chunks import Assembler, parse_key, unique_name
-from shoal.state.packing import pack, unpack
 from shoal.state.store import Changes
 
 _TRIM_SECONDS = 30.0

@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from shoal.model.forecast.records import Forecasts
+from shoal.formats.lessons import Lesson
+from shoal.learners.forecaster.records import Forecasts
 from shoal.monitor.forecast_scores import ForecastScores
 from shoal.records.outputs.forecasts import forecasts_of
 from shoal.records.types import Event, Forecast
-from shoal.state.lessons import Lesson
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from shoal.model.forecast.records import CORRECT
+from shoal.learners.forecaster.records import CORRECT
 from shoal.pipeline.forecast.compression import compressed, expanded
 from shoal.pipeline.forecast.visits import ERASE, Visit, entity_of
 from shoal.records.types import Identifier

@@ -3,9 +3,9 @@
 import numpy as np
 
 from shoal.hooks import Metric, PluginError, Scale, Sequences
-from shoal.model.forecast.memory import Floats
-from shoal.model.forecast.records import Forecasts
-from shoal.model.forecast.scenarios import draw_futures
+from shoal.learners.forecaster.memory import Floats
+from shoal.learners.forecaster.records import Forecasts
+from shoal.learners.forecaster.scenarios import draw_futures
 
 _FUTURES = 32
 _DRAWN_CANDIDATES = 8

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from shoal.model.forecast.history import latest_period
-from shoal.model.forecast.records import CORRECT
+from shoal.learners.forecaster.history import latest_period
+from shoal.learners.forecaster.records import CORRECT
 from shoal.pipeline.forecast.compression import expanded
 from shoal.pipeline.forecast.histories import entity_keys
 from shoal.pipeline.forecast.visits import ERASE, Visit, entity_of

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.config.forecast import ForecastSettings
-from shoal.model.batch import NO_LABEL, Answers, Table
-from shoal.model.forecast.features import features_of
-from shoal.model.forecast.forecaster import Forecaster
-from shoal.model.forecast.records import FUTURE, Records
+from shoal.formats.lessons import ForecastLessons
+from shoal.learners.batch import NO_LABEL, Answers, Table
+from shoal.learners.forecaster.features import features_of
+from shoal.learners.forecaster.forecaster import Forecaster
+from shoal.learners.forecaster.records import FUTURE, Records
 from shoal.monitor.forecast_scorer import Scorer
 from shoal.pipeline.batch import Batch
 from shoal.pipeline.classes import Classes
@@ -24,7 +25,6 @@ from shoal.pipeline.forecast.visits import Visit, time_events, visits_of
 from shoal.pipeline.join import Join
 from shoal.records.scanning.features import table_of_events
 from shoal.records.tables import stacked
-from shoal.state.lessons import ForecastLessons
 from shoal.state.partition import CLOCK, PartitionState
 
 _OPEN_PERIODS_AN_ENTITY = 4

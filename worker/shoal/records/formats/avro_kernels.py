@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.compiled import inlined, leaf_kernel, part
+from shoal.kernels.compiled import inlined, leaf_kernel, part
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]

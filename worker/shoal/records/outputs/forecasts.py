@@ -6,8 +6,8 @@ from itertools import repeat
 import msgspec
 import numpy as np
 
-from shoal.model.forecast.records import Forecasts
-from shoal.model.forecast.scenarios import likeliest_scenarios
+from shoal.learners.forecaster.records import Forecasts
+from shoal.learners.forecaster.scenarios import likeliest_scenarios
 from shoal.records.outputs.probabilities import probability_lists
 from shoal.records.types import Event, Forecast, Scenario
 

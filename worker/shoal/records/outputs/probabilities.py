@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.compiled import inlined, leaf_kernel
-from shoal.records.spans import NEWLINE, Bytes, Integers, Spans, copy_bytes
+from shoal.kernels.compiled import inlined, leaf_kernel
+from shoal.kernels.spans import NEWLINE, Bytes, Integers, Spans, copy_bytes
 
 _DECIMALS = 9
 _SCALE = 10**_DECIMALS

@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.batch import NO_TEXT, Table
-from shoal.model.compiled import inlined, leaf_kernel
+from shoal.kernels.compiled import inlined, leaf_kernel
+from shoal.kernels.spans import Bytes, Integers, Spans
+from shoal.learners.batch import NO_TEXT, Table
 from shoal.records.features import Features, table_of, write_texts
 from shoal.records.scanning.numbers import read_number
 from shoal.records.scanning.tokens import (
@@ -25,7 +26,6 @@ from shoal.records.scanning.tokens import (
     repeats_a_name,
     start_of_value,
 )
-from shoal.records.spans import Bytes, Integers, Spans
 from shoal.records.types import MAX_FEATURES, Event
 
 _TRUE, _FALSE, _NULL = b"tfn"

@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.compiled import inlined, leaf_kernel
+from shoal.kernels.compiled import inlined, leaf_kernel
+from shoal.kernels.spans import NEWLINE, Bytes, Integers, Spans, copy_bytes
 from shoal.records.fields import LONGEST_BRANCH
 from shoal.records.scanning.tokens import (
     BACKSLASH,
@@ -25,7 +26,6 @@ from shoal.records.scanning.tokens import (
     repeats_a_name,
     start_of_value,
 )
-from shoal.records.spans import NEWLINE, Bytes, Integers, Spans, copy_bytes
 from shoal.records.types import MAX_FEATURES
 
 _DOT, _ZERO = b".0"

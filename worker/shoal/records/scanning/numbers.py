@@ -7,8 +7,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from shoal.model.compiled import inlined
-from shoal.records.spans import Bytes
+from shoal.kernels.compiled import inlined
+from shoal.kernels.spans import Bytes
 
 _ZERO, _NINE, _MINUS, _PLUS, _POINT, _SMALL_E, _LARGE_E = b"09-+.eE"
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])

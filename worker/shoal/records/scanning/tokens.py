@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.model.compiled import inlined, leaf_kernel
-from shoal.records.spans import Bytes, Integers
+from shoal.kernels.compiled import inlined, leaf_kernel
+from shoal.kernels.spans import Bytes, Integers
 
 QUOTE, BACKSLASH, COLON, COMMA, SPACE, OPEN, CLOSE = b'"\\:, {}'
 BRACE = 0x20

@@ -1,0 +1,1 @@
+"""The stored formats: one codec and one version for each kind."""

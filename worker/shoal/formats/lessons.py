@@ -1,0 +1,167 @@
+"""Lessons: everything that changes the model. One commit's lessons are one block of the log."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.formats.envelope import pack, require, unpack
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_TEXT, VIEW_BYTES, Steps, Table
+from shoal.learners.forecaster.lessons import Lessons
+from shoal.records.tables import rows_of, starts_of
+from shoal.records.types import ClassLabel
+
+
+class _Lesson(msgspec.Struct, tag_field="kind", tag=str.lower):
+    pass
+
+
+class Examples(_Lesson):
+    """Labelled rows, in the order of learning. They name their own features and classes."""
+
+    names: list[str]
+    texts: list[str]
+    classes: list[ClassLabel]
+    sizes: NDArray[np.int32]
+    columns: NDArray[np.int32]
+    """It may be shorter than `numbers`, and then repeats. So may `words`."""
+    numbers: NDArray[np.float64]
+    words: NDArray[np.int32]
+    labels: NDArray[np.int32]
+    weights: NDArray[np.float32]
+    late: NDArray[np.uint8]
+    views: NDArray[np.uint8]
+    """For each late row, what the experts said when it was predicted."""
+
+    @classmethod
+    def of(cls, table: Table, steps: Steps, views: NDArray[np.uint8]) -> "Examples":
+        """The steps that teach something, with only the rows and names that they use."""
+        teaching = np.flatnonzero(steps.actions & (LEARN | LEARN_LATE))
+        rows, late = steps.rows[teaching], steps.actions[teaching] == LEARN_LATE
+        table = rows_of(table, rows)
+        names, columns = _used(table.names, _pattern(table.columns, table.starts[1]))
+        texts, words = _used(table.texts, _pattern(table.words, 1))
+        classes, labels = _used(steps.classes, steps.labels[teaching])
+        return cls(
+            names=names,
+            texts=texts,
+            classes=classes,
+            sizes=np.diff(table.starts).astype(np.int32),
+            columns=columns,
+            numbers=table.numbers,
+            words=words,
+            labels=labels,
+            weights=steps.weights[teaching],
+            late=late.astype(np.uint8),
+            views=views[rows[late]],
+        )
+
+    def unfold(self) -> tuple[Table, Steps, NDArray[np.uint8]]:
+        starts = starts_of(self.sizes)
+        late = self.late > 0
+        actions = np.where(late, LEARN_LATE, LEARN).astype(np.uint8)
+        views = np.zeros((len(late), VIEW_BYTES), np.uint8)
+        views[late] = self.views
+        columns, words = (
+            np.tile(each, starts[-1] // max(1, len(each))) for each in (self.columns, self.words)
+        )
+        table = Table(self.names, self.texts, starts, columns, self.numbers, words)
+        steps = Steps(self.classes, np.arange(len(late), dtype=np.int32), actions, self.labels, self.weights)
+        return table, steps, views
+
+    def check(self) -> None:
+        rows, cells = (self.sizes.size,), int(self.sizes.sum(dtype=np.int64))
+        by_row = (self.sizes, self.labels, self.weights, self.late)
+        fill = all(
+            each.ndim == 1 and cells % (len(each) or abs(cells) + 1) == 0
+            for each in (self.columns, self.words)
+        )
+        require(all(array.shape == rows for array in by_row), "the rows' arrays differ in shape")
+        require(self.numbers.shape == (cells,) and fill, "the cells' arrays differ in shape")
+        require(
+            self.views.shape == (np.count_nonzero(self.late), VIEW_BYTES), "the views have the wrong shape"
+        )
+        require(
+            (self.sizes >= 0).all() and not np.isinf(self.numbers).any(), "a size or a number is impossible"
+        )
+        require(((self.weights > 0) & (self.weights < 1e9)).all(), "a weight is impossible")
+        require(((self.columns >= 0) & (self.columns < len(self.names))).all(), "a feature has no name")
+        require(((self.words >= NO_TEXT) & (self.words < len(self.texts))).all(), "a text is missing")
+        require(((self.labels >= 0) & (self.labels < len(self.classes))).all(), "a class has no name")
+
+
+class ForecastLessons(_Lesson, tag="forecast"):
+    """The stored form of the forecaster's lessons, which `shoal.learners.forecaster.lessons` describes."""
+
+    classes: list[ClassLabel]
+    distances: NDArray[np.float32]
+    histories: NDArray[np.uint8]
+    sizes: NDArray[np.int64]
+    ages: NDArray[np.int64]
+    ahead: NDArray[np.uint8]
+    futures: NDArray[np.uint8]
+    names: NDArray[np.uint16]
+    numbers: NDArray[np.float64]
+
+    def unfold(self) -> Lessons:
+        return Lessons(*msgspec.structs.astuple(self))
+
+    def check(self) -> None:
+        self.unfold().check()
+
+
+class Configure(_Lesson):
+    """The model settings from here on."""
+
+    settings: dict[str, Any]
+
+
+class Pause(_Lesson):
+    """While paused, the model ignores examples."""
+
+    paused: bool
+
+
+class Replace(_Lesson):
+    """A rollback or an import: a whole packed model, which starts a new epoch."""
+
+    model: bytes
+
+
+Lesson = Examples | ForecastLessons | Configure | Pause | Replace
+
+
+class _Block(msgspec.Struct):
+    lessons: list[Lesson]
+
+    def __post_init__(self) -> None:
+        for lesson in self.lessons:
+            if isinstance(lesson, Examples | ForecastLessons):
+                lesson.check()
+
+
+def pack_lessons(lessons: list[Lesson]) -> bytes:
+    return pack("lesson", {"lessons": lessons})
+
+
+def unpack_lessons(block: bytes) -> list[Lesson]:
+    return unpack("lesson", block, _Block).lessons
+
+
+def _pattern(cells: NDArray[np.int32], width: int) -> NDArray[np.int32]:
+    """The first `width` cells, if the rest repeat them. For most streams this halves the log."""
+    repeats = width and len(cells) % width == 0 and np.array_equal(cells[width:], cells[:-width])
+    return cells[:width] if repeats else cells
+
+
+def _used(names: list[Any], places: NDArray[np.int32]) -> tuple[list[Any], NDArray[np.int32]]:
+    """Drop the names that no place points to. A place of -1 stays -1."""
+    if not names:
+        return names, places
+    used = np.zeros(len(names) + 1, np.bool_)
+    used[places] = True
+    if used[:-1].all():
+        return names, places
+    renumbered = np.append(used[:-1].cumsum() - 1, -1).astype(np.int32)
+    return [names[place] for place in np.flatnonzero(used[:-1]).tolist()], renumbered[places]

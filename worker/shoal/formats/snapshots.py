@@ -1,0 +1,45 @@
+"""Snapshots: the model at an offset of the lessons log, and the rule for which of them to keep."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from shoal.formats.envelope import pack, unpack
+
+ALWAYS_KEPT = 3
+# Within each age, in seconds, one snapshot is kept for each span.
+_SPANS = ((3600, 600), (86400, 3600), (float("inf"), 86400))
+
+
+class Snapshot(msgspec.Struct):
+    """An exported model is a snapshot too."""
+
+    offset: int
+    """The first offset of the log that the model has not learned."""
+    epoch: int
+    paused: bool
+    configured: bool
+    learners: dict[str, dict[str, Any]]
+
+
+def pack_snapshot(snapshot: Snapshot) -> bytes:
+    return pack("snapshot", snapshot)
+
+
+def unpack_snapshot(data: bytes) -> Snapshot:
+    return unpack("snapshot", data, Snapshot)
+
+
+def outdated(times: Sequence[float], now: float, max_age: float) -> list[int]:
+    """The places of the snapshots to delete, given when each was written, oldest first."""
+    taken_spans: set[tuple[float, float]] = set()
+    places = []
+    for place, time in enumerate(times[:-ALWAYS_KEPT]):
+        length = next(length for age, length in _SPANS if now - time < age)
+        span = (length, time // length)
+        if now - time > max_age or span in taken_spans:
+            places.append(place)
+        else:
+            taken_spans.add(span)
+    return places

@@ -1,0 +1,1 @@
+"""What any compiled code may use."""

@@ -1,0 +1,1 @@
+"""The classifier: supervised clusters and other experts, blended."""

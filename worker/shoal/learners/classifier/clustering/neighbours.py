@@ -1,0 +1,157 @@
+"""The search for the clusters nearest to an event, and the global relevance that it teaches."""
+
+from shoal.kernels.compiled import inlined
+from shoal.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    below,
+    clip,
+    count_from,
+    equal,
+    every,
+    exp,
+    greatest,
+    least,
+    load,
+    lowest_of,
+    maximum,
+    minimum,
+    place_of_least,
+    store,
+    tagged,
+    tags_of,
+    total,
+    within,
+)
+from shoal.learners.classifier.clustering.clusters import distance, mismatch, weights_in
+from shoal.learners.classifier.memory import BLOCK, Floats, Memory, Record
+
+FAR = 1e30
+TINY = 1e-9
+MOST_SCANNED = 64
+"""The shortlist is drawn up on this many features at most, the most relevant."""
+SHARPNESS = 4.0
+"""How much more the nearest neighbours teach than the farthest."""
+RELEVANCE_RATE = 0.1
+EARLY_HASTE = 1600.0
+LEAST_RELEVANCE = 0.025
+
+
+@inlined
+def find_neighbours(memory: Memory, event: Record) -> None:
+    """Shortlist sixteen clusters by the global relevance, then measure each by its own as well."""
+    core = memory.core
+    _choose_features(event, core.features)
+    _scan(memory, event)
+    event.found = min(core.clusters, WIDTH)
+    store(event.distances, 0, every(FAR))
+    for rank in range(event.found):
+        event.labels[rank] = memory.clusters[event.near[rank]].label
+        event.distances[rank] = distance(memory.shapes, event.near[rank], event, core.features)
+    event.nearest = place_of_least(load(event.distances, 0))
+    beyond = load(event.distances, 0) - least(load(event.distances, 0))
+    store(event.gaps, 0, minimum(beyond / (greatest(beyond * found_lanes(event)) + TINY), 1.0))
+
+
+@inlined
+def found_lanes(event: Record) -> Lanes:
+    return within(0, event.found)
+
+
+@inlined
+def _choose_features(event: Record, features: int) -> None:
+    """Bisect for the relevance that about MOST_SCANNED features exceed."""
+    low, high = 0.0, 16.0
+    for _ in range(12 if features > MOST_SCANNED else 0):
+        middle, above = (low + high) / 2, every(0.0)
+        for at in range(0, features, WIDTH):
+            above += below(middle, load(event.weights, at))
+        low, high = (middle, high) if total(above) >= MOST_SCANNED else (low, middle)
+    count = 0
+    for feature in range(features):
+        event.scanned[count] = feature
+        count += event.weights[feature] > low
+    event.scanned_count = min(count, 2 * MOST_SCANNED)  # Ties can keep more.
+
+
+@inlined
+def _scan(memory: Memory, event: Record) -> None:
+    """Keep the nearest two of every 32nd cluster: no branches, and seldom short of the best sixteen."""
+    used = memory.core.clusters
+    first = second = other_first = other_second = every(2 * FAR)
+    for start in range(0, used, BLOCK):
+        a, b, c, d = _block_distances(memory.scan[start // BLOCK], event)
+        first, second = _best_two(first, second, a, start, used)
+        other_first, other_second = _best_two(other_first, other_second, b, start + WIDTH, used)
+        first, second = _best_two(first, second, c, start + 2 * WIDTH, used)
+        other_first, other_second = _best_two(other_first, other_second, d, start + 3 * WIDTH, used)
+    best = lowest_of(lowest_of(first, other_first), lowest_of(second, other_second))
+    store(event.near, 0, count_from(0) if used <= WIDTH else minimum(tags_of(best), used - 1))
+
+
+@inlined
+def _block_distances(block: Floats, event: Record) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    a = b = c = d = every(TINY)
+    for turn in range(event.scanned_count):
+        feature = event.scanned[turn]
+        value, cap, weight = event.values[feature], event.caps[feature], event.weights[feature]
+        a += weight * _capped_square(load(block, (feature, 0)) - value, cap)
+        b += weight * _capped_square(load(block, (feature, WIDTH)) - value, cap)
+        c += weight * _capped_square(load(block, (feature, 2 * WIDTH)) - value, cap)
+        d += weight * _capped_square(load(block, (feature, 3 * WIDTH)) - value, cap)
+    return a, b, c, d
+
+
+@inlined
+def _capped_square(difference: Lanes, cap: float) -> Lanes:
+    return minimum(difference * difference, cap)
+
+
+@inlined
+def _best_two(first: Lanes, second: Lanes, distances: Lanes, start: int, used: int) -> tuple[Lanes, Lanes]:
+    places = count_from(start)
+    keys = tagged(distances + below(used - 1, places) * FAR, places)
+    return minimum(first, keys), minimum(second, maximum(first, keys))
+
+
+@inlined
+def learn_from_neighbours(memory: Memory, event: Record, label: int) -> None:
+    """Score each neighbour, and move the relevance so that those of the right class come nearer."""
+    right = equal(load(event.labels, 0), label)
+    store(event.is_right, 0, right)
+    votes = exp(load(event.gaps, 0) * -SHARPNESS) * found_lanes(event)
+    votes /= total(votes)
+    store(event.votes, 0, votes)
+    for rank in range(event.found):
+        cluster = memory.clusters[event.near[rank]]
+        cluster.hits += event.votes[rank] * event.is_right[rank]
+        cluster.misses += event.votes[rank] - event.votes[rank] * event.is_right[rank]
+    support = total(votes * right)
+    if 0 < support < 0.999:
+        reach = greatest(load(event.distances, 0) * found_lanes(event)) + TINY
+        store(event.pulls, 0, (votes - votes * right / support) / reach)
+        _move_relevance(memory, event)
+
+
+@inlined
+def _move_relevance(memory: Memory, event: Record) -> None:
+    """A gradient step on the soft nearest-neighbour loss, given each neighbour's pull."""
+    features, sums = memory.core.features, every(0.0)
+    rate = RELEVANCE_RATE * (1 + EARLY_HASTE / (memory.core.lessons + 300))
+    for at in range(0, features, WIDTH):
+        push = every(0.0)
+        for rank in range(event.found):
+            place = event.near[rank]
+            terms = weights_in(memory.shapes, place, event, at) * mismatch(memory.shapes, place, event, at)
+            push += terms * event.pulls[rank]
+        moved = load(memory.relevance, at) * (1.0 + clip(push * rate, -0.2, 0.2))
+        store(event.sums, at, moved)
+        sums += moved * load(event.present, at)
+    before = every(0.0)
+    for at in range(0, features, WIDTH):
+        before += load(event.weights, at)
+    scale = total(before) / (total(sums) + TINY)
+    for at in range(0, features, WIDTH):
+        present = load(event.present, at)
+        moved = clip(load(event.sums, at) * scale, LEAST_RELEVANCE, 1e4)
+        store(memory.relevance, at, present * moved + (1.0 - present) * load(memory.relevance, at))

@@ -1,0 +1,67 @@
+"""The answers to a batch, collected while the model's names and sizes change under them."""
+
+import numpy as np
+
+from shoal.learners.batch import Answers
+from shoal.learners.classifier.description import top_reasons
+from shoal.learners.classifier.job import ANSWERS, TALLIES, Results
+from shoal.learners.classifier.memory import Floats, Memory
+from shoal.learners.classifier.names import Names
+from shoal.learners.settings import LIMITS
+
+_NO_SHARES = np.zeros((0, 0), np.float32)
+
+
+class Report:
+    def __init__(self, memory: Memory, steps: int, explain: int) -> None:
+        features = len(memory.features)
+        self.results = Results(
+            np.zeros(TALLIES, np.int64),
+            np.zeros(features, np.int64),
+            np.zeros((steps, len(memory.classes)), np.float32),
+            np.empty(steps, np.int64),
+            np.empty(steps, np.int64),
+            np.zeros((steps, features), np.float32) if explain else _NO_SHARES,
+        )
+        self._explain = explain
+        self._missing: dict[str, int] = {}
+        self._reasons: list[list[tuple[str, float]]] = []
+
+    def name_features(self, names: Names) -> None:
+        """Put names to what has been reported by place, before a place can pass to another feature."""
+        results = self.results
+        for place in results.missing.nonzero()[0].tolist():
+            if (name := names.features[place]) is not None:
+                self._missing[name] = self._missing.get(name, 0) + int(results.missing[place])
+        results.missing.fill(0)
+        if self._explain:
+            self._reasons += top_reasons(
+                names, results.shares[len(self._reasons) : results.tally[ANSWERS]], self._explain
+            )
+
+    def widen(self, memory: Memory) -> None:
+        results = self.results
+        self.results = results._replace(
+            missing=np.zeros(len(memory.features), np.int64),
+            probabilities=_widened(results.probabilities, len(memory.classes)),
+            shares=_widened(results.shares, len(memory.features)),
+        )
+
+    def answers(self, names: Names) -> Answers:
+        results = self.results
+        count, any_missing, *lost = results.tally.tolist()[ANSWERS:]
+        if any_missing or self._explain:
+            self.name_features(names)
+        return Answers(
+            names.classes,
+            results.probabilities[:count, : len(names.classes)].copy(),
+            results.clusters[:count],
+            results.lessons[:count],
+            self._missing,
+            {limit: count for limit, count in zip(LIMITS, lost, strict=True) if count} if any(lost) else {},
+            self._reasons if self._explain else None,
+        )
+
+
+def _widened(array: Floats, width: int) -> Floats:
+    return array if array.shape[1] == width else np.pad(array, ((0, 0), (0, width - array.shape[1])))

@@ -1,0 +1,93 @@
+"""What a lesson teaches of the features themselves: their kinds, scales and categories."""
+
+import math
+
+import numpy as np
+
+from shoal.kernels.compiled import inlined
+from shoal.learners.batch import NO_TEXT
+from shoal.learners.classifier.categories import admit_category, scrambled
+from shoal.learners.classifier.clustering.clusters import convert_feature
+from shoal.learners.classifier.job import LOST_CATEGORIES, Job, Results
+from shoal.learners.classifier.memory import LARGE, LARGEST_VALUE, NUMERIC, TEXT, TEXT_BYTES, Memory, Record
+from shoal.learners.classifier.reading import category_key, set_category
+from shoal.learners.classifier.scaling import HORIZON, catch_up, has_moved, observe
+from shoal.learners.classifier.workspace import NO_CELL
+from shoal.learners.experts.additive import clear_bins, clear_category_effects
+from shoal.learners.experts.forest import clear_examples
+from shoal.learners.experts.linear import clear_offsets, clear_slopes
+from shoal.learners.experts.network import clear_category_inputs, clear_feature_inputs
+
+YOUTH = 128
+"""After this many values, a feature is followed in one lesson of four, to save time."""
+
+
+@inlined
+def learn_features(memory: Memory, job: Job, event: Record) -> bool:
+    """Follow each feature's kind and scale. Returns whether that has outdated the event's values."""
+    outdated = False
+    is_sampled = scrambled(np.uint64(memory.core.lessons)) & np.uint64(3) == 0
+    for place in range(memory.core.features):
+        feature, cell = memory.features[place], event.cells[place]
+        if (is_sampled or feature.cells < YOUTH or feature.variance == 0) and cell != NO_CELL:
+            outdated |= _follow(memory, place, job.numbers[cell])
+    return outdated
+
+
+@inlined
+def _follow(memory: Memory, place: int, number: float) -> bool:
+    feature, is_number = memory.features[place], math.isfinite(number)
+    feature.seen = memory.core.lessons
+    kind = _follow_kind(feature, is_number)
+    has_changed: bool = kind != feature.kind
+    if has_changed:
+        _reset(memory, place, kind)
+    if is_number and kind == NUMERIC:
+        observe(feature, number)
+        if has_moved(feature):
+            factor, offset = catch_up(feature)
+            convert_feature(memory, place, factor, offset)
+            return True
+    return has_changed
+
+
+@inlined
+def _follow_kind(feature: Record, is_number: bool) -> int:
+    """A feature is numeric while a fair share of its values are numbers, whatever the first one was."""
+    feature.cells += 1
+    if feature.number_share != is_number:
+        feature.number_share += (is_number - feature.number_share) / min(feature.cells, HORIZON)
+    return NUMERIC if feature.number_share > (0.1 if feature.kind == NUMERIC else 0.4) else TEXT
+
+
+@inlined
+def _reset(memory: Memory, place: int, kind: int) -> None:
+    feature = memory.features[place]
+    feature.kind, feature.count, feature.misfits = kind, 0, 0
+    feature.origin, feature.unit, feature.variance = 0.0, LARGEST_VALUE, 0.0
+    memory.relevance[place] = 1
+    convert_feature(memory, place, 0.0, 0.0)
+    clear_slopes(memory, place)
+    clear_bins(memory, place)
+    clear_examples(memory, place)
+    clear_feature_inputs(memory, place)
+
+
+@inlined
+def learn_categories(memory: Memory, job: Job, event: Record, results: Results) -> None:
+    """Admit the event's new texts, so that this very lesson teaches them."""
+    for turn in range(event.category_count):
+        known = memory.categories[event.categories[turn]]
+        known.uses = min(known.uses + 1, LARGE)
+    for turn in range(event.unknown_count):
+        place = int(event.unknown_texts[turn])
+        cell = event.cells[place]
+        category, evicts = admit_category(memory, place, category_key(job, cell))
+        results.tally[LOST_CATEGORIES] += evicts
+        text, word = memory.categories[category].text, job.words[cell]
+        for byte in range(TEXT_BYTES):
+            text[byte] = 0 if word == NO_TEXT else job.texts[word, 8 + byte]
+        clear_offsets(memory, category)
+        clear_category_effects(memory, category)
+        clear_category_inputs(memory, category)
+        set_category(event, place, category)

@@ -1,0 +1,92 @@
+"""From a table's row to an event's values."""
+
+import math
+
+import numpy as np
+
+from shoal.kernels.compiled import inlined
+from shoal.kernels.lanes import WIDTH, absolute, clip, count_from, load, sqrt, store
+from shoal.learners.batch import NO_TEXT
+from shoal.learners.classifier.categories import code_of, find_category
+from shoal.learners.classifier.job import UNKNOWN, Job
+from shoal.learners.classifier.memory import ABSENT, BIAS, BINS, NUMERIC, TEXT, Memory, Record
+from shoal.learners.classifier.scaling import standardised
+from shoal.learners.classifier.workspace import NO_CELL
+
+NUMERIC_CAP = 36.0
+TEXT_CAP = 2.0
+"""Two random values of a standardised number also differ by 2 in the square, on average."""
+SQUASH = 0.19
+# Bins are narrow near the mean and widen outwards.
+BIN_GAIN = 1.5
+BIN_KNEE = 2.0
+
+
+@inlined
+def read_row(memory: Memory, job: Job, row: int, event: Record) -> None:
+    _find_cells(job, row, event, memory.core.features)
+    event.categories[0], event.category_count, event.unknown_count = BIAS, 1, 0
+    for place in range(memory.core.features):
+        feature, cell = memory.features[place], event.cells[place]
+        event.is_text[place] = feature.kind == TEXT
+        if cell != NO_CELL and feature.kind == NUMERIC and math.isfinite(job.numbers[cell]):
+            event.values[place], event.present[place] = standardised(feature, job.numbers[cell]), 1
+            event.raw[place] = job.numbers[cell]
+        elif cell != NO_CELL and feature.kind == TEXT:
+            set_category(event, place, find_category(memory, place, category_key(job, cell)))
+        else:
+            event.values[place] = event.present[place] = 0
+            event.raw[place] = ABSENT
+    for at in range(0, memory.core.features, WIDTH):
+        _derive_inputs(memory, event, at)
+
+
+@inlined
+def _find_cells(job: Job, row: int, event: Record, features: int) -> None:
+    for place in range(features):
+        event.cells[place] = NO_CELL
+    strangers = 0
+    for signed in range(job.starts[row], job.starts[row + 1]):
+        cell = np.uint64(signed)  # Spares every look-up the test for a negative index.
+        if math.isfinite(job.numbers[cell]) or job.words[cell] != NO_TEXT:
+            place = job.feature_places[np.uint32(job.columns[cell])]
+            if place == UNKNOWN:
+                strangers += 1
+            else:
+                event.cells[np.uint32(place)] = signed
+    event.strangers = strangers
+
+
+@inlined
+def _derive_inputs(memory: Memory, event: Record, at: int) -> None:
+    """What the experts read. A feature's first bin is for missing values."""
+    present, is_text = load(event.present, at), load(event.is_text, at)
+    numbers = load(event.values, at) * (1.0 - is_text)
+    store(event.weights, at, present * load(memory.relevance, at))
+    store(event.caps, at, NUMERIC_CAP + is_text * (TEXT_CAP - NUMERIC_CAP))
+    store(event.slopes, at, numbers / sqrt(1.0 + SQUASH * numbers * numbers))
+    bins = (BINS + 1) / 2 + BINS / 2 * BIN_GAIN * numbers / (absolute(numbers) + BIN_KNEE)
+    store(event.bins, at, count_from(at) * BINS + present * clip(bins, 1, BINS - 1))
+
+
+@inlined
+def set_category(event: Record, place: int, category: int) -> None:
+    event.values[place], event.present[place] = code_of(category), 1
+    event.raw[place] = code_of(category)
+    if category == UNKNOWN:
+        event.unknown_texts[event.unknown_count] = place
+        event.unknown_count += 1
+    else:
+        event.categories[event.category_count] = category
+        event.category_count += 1
+
+
+@inlined
+def category_key(job: Job, cell: int) -> np.uint64:
+    """A category's identity. In a text feature, 3 and "3" are one category."""
+    if math.isfinite(job.numbers[cell]):
+        return np.float64(job.numbers[cell] + 0.0).view(np.uint64)
+    key = np.uint64(0)
+    for byte in range(8):
+        key = (key << np.uint64(8)) | np.uint64(job.texts[job.words[cell], byte])
+    return key

@@ -1,0 +1,63 @@
+"""One row of numbers at a time. For a single row, laying out a batch costs ten times as much as the model."""
+
+import struct
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numba import typeof
+
+from shoal.learners.batch import NO_LABEL, NO_TEXT, VIEW_BYTES, Answers, Label
+from shoal.learners.classifier.collector import Report
+from shoal.learners.classifier.handle import Handle
+from shoal.learners.classifier.job import DONE, TALLIES, Job
+from shoal.learners.classifier.names import Names, text_records
+
+_NO_TALLIES = bytes(8 * TALLIES)
+
+
+class PreparedRow:
+    """A job of one step that is filled in again and again. It holds until the model's names or sizes change."""
+
+    def __init__(self, features: tuple[str, ...], names: Names, handle: Handle, take_steps: Any) -> None:
+        width, self.features, self.classes = len(features), features, names.classes
+        job = Job(
+            starts=np.array([0, width], np.int64),
+            columns=np.arange(width, dtype=np.int32),
+            numbers=np.zeros(width),
+            words=np.full(width, NO_TEXT, np.int32),
+            rows=np.zeros(1, np.int32),
+            actions=np.zeros(1, np.uint8),
+            labels=np.zeros(1, np.int32),
+            weights=np.ones(1, np.float32),
+            views=np.zeros((1, VIEW_BYTES), np.uint8),
+            feature_places=names.feature_places(list(features)),
+            class_places=np.arange(len(names.classes), dtype=np.int32),
+            texts=text_records([]),
+        )
+        self._handle, self._results = handle, Report(handle.memory, 1, 0).results
+        self._arguments = (handle.addresses, job, self._results)
+        # The compiled function itself, which spares working out the arguments' types at each call.
+        self._take_step = take_steps.compile(tuple(map(typeof, self._arguments)))
+        self._pack = struct.Struct(f"{width}d").pack_into
+        self._places = {(type(label), label): place for place, label in enumerate(names.classes)}
+        self._numbers, self._action, self._label = job.numbers.data, job.actions.data, job.labels.data
+        self._tally = self._results.tally.data.cast("B")
+        self.view = job.views[0].data
+        """Written by a prediction, and read by a late lesson."""
+        self.probabilities = self._results.probabilities[0, : len(names.classes)]
+
+    def step(self, action: int, values: Iterable[float], label: Label | None = None) -> bool:
+        """The values must be finite. False if only `Classifier.run` can take this step; then nothing has changed."""
+        place = NO_LABEL if label is None else self._places.get((type(label), label))
+        if place is None:
+            return False
+        self._pack(self._numbers, 0, *values)
+        self._action[0], self._label[0], self._tally[:] = action, place, _NO_TALLIES
+        return bool(self._take_step(*self._arguments) == DONE)
+
+    def answers(self) -> Answers:
+        """The last prediction's, until the next step."""
+        return Answers(
+            self.classes, self.probabilities[None], self._results.clusters, self._results.lessons, {}, {}
+        )

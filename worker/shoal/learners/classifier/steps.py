@@ -1,0 +1,100 @@
+"""The loop over a batch's steps, and the parts of a step that are the same for both presets."""
+
+from collections.abc import Callable
+
+from shoal.kernels.compiled import inlined
+from shoal.kernels.lanes import WIDTH, every, load, total
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
+from shoal.learners.classifier.features import learn_categories, learn_features
+from shoal.learners.classifier.job import (
+    ANSWERED,
+    ANSWERS,
+    ANY_MISSING,
+    DONE,
+    LOST_CLASSES,
+    LOST_FEATURES,
+    MALFORMED,
+    NEEDS_ROOM,
+    STEP,
+    UNKNOWN,
+    Job,
+    Results,
+    is_sound,
+)
+from shoal.learners.classifier.memory import WINDOW, Memory, Record
+from shoal.learners.classifier.reading import read_row
+
+LEAST_PROBABILITY = 1e-9
+
+
+@inlined
+def take_steps(
+    memory: Memory,
+    job: Job,
+    event: Record,
+    results: Results,
+    consult: Callable[[Memory, Record, int], None],
+    answer: Callable[[Memory, Job, int, Record, Results], None],
+    learn: Callable[[Memory, Job, int, Record], None],
+) -> int:
+    """Go on from where the tally stands, with a preset's three parts. Returns why it stopped."""
+    if results.tally[STEP] == 0 and not is_sound(job):
+        return MALFORMED
+    for step in range(results.tally[STEP], len(job.rows)):
+        read_row(memory, job, job.rows[step], event)
+        consult(memory, event, job.actions[step])
+        if job.actions[step] & PREDICT and not results.tally[ANSWERED]:
+            answer(memory, job, step, event, results)
+        if _is_lesson(memory, job, step, results):
+            if _needs_room(memory, job, step, event):
+                return NEEDS_ROOM
+            if learn_features(memory, job, event):
+                read_row(memory, job, job.rows[step], event)
+            learn_categories(memory, job, event, results)
+            learn(memory, job, step, event)
+            results.tally[LOST_FEATURES] += event.strangers
+            memory.core.lessons += 1
+        results.tally[STEP], results.tally[ANSWERED] = step + 1, 0
+    return DONE
+
+
+@inlined
+def record_answer(memory: Memory, event: Record, results: Results, cluster: int) -> None:
+    answer = results.tally[ANSWERS]
+    for label in range(memory.core.classes):
+        results.probabilities[answer, label] = max(event.probabilities[label], LEAST_PROBABILITY)
+    results.clusters[answer], results.lessons[answer] = cluster, memory.core.lessons
+    present = every(0.0)
+    for at in range(0, memory.core.features, WIDTH):
+        present += load(event.present, at)
+    if total(present) < memory.core.features:
+        results.tally[ANY_MISSING] = 1
+        for place in range(memory.core.features):
+            results.missing[place] += event.present[place] == 0
+    results.tally[ANSWERS] += 1
+    results.tally[ANSWERED] = 1
+
+
+@inlined
+def _is_lesson(memory: Memory, job: Job, step: int, results: Results) -> bool:
+    """Whether the step teaches. A class beyond the limit does not, and is counted."""
+    if not job.actions[step] & (LEARN | LEARN_LATE) or job.labels[step] == NO_LABEL:
+        return False
+    if job.class_places[job.labels[step]] == UNKNOWN and memory.core.classes >= memory.core.max_classes:
+        results.tally[LOST_CLASSES] += 1
+        return False
+    return True
+
+
+@inlined
+def _needs_room(memory: Memory, job: Job, step: int, event: Record) -> bool:
+    """Whether the lesson brings a name to add, or would outgrow an array."""
+    core = memory.core
+    return bool(
+        job.class_places[job.labels[step]] == UNKNOWN
+        or (event.strangers > 0 and (core.vacancies > 0 or core.lessons >= core.next_sweep))
+        or len(memory.clusters) == core.clusters < core.max_clusters
+        or core.categories + core.features > len(memory.categories)
+        or len(memory.examples) == core.examples < WINDOW
+        or (core.grid_intervals > 0 and len(memory.groups) < len(memory.clusters))
+    )

@@ -1,0 +1,64 @@
+"""A softmax regression for each step, in two versions: its latest weights, and their average over time.
+
+Beside a weight for each class, an input has one for staying in the present class and one for moving up the
+order. Those two carry what was learned about one class over to the others.
+"""
+
+import math
+
+import numpy as np
+
+from shoal.kernels.compiled import inlined
+from shoal.kernels.lanes import WIDTH, every, load, store
+from shoal.learners.forecaster.context import Context
+from shoal.learners.forecaster.memory import NO_CLASS, Additive, Classes, Floats
+from shoal.learners.forecaster.shares import add_scaled, dot, softmax, to_errors
+
+LATEST, AVERAGED = 0, 1
+_STAY, _RISE = 0, 1
+_RATE = 0.03
+_USUAL_INPUTS = 80
+_KEPT_EFFORT = np.float32(0.999)
+_AVERAGED_LESSONS = np.float32(100_000)
+
+
+@inlined
+def predict(
+    model: Additive, classes: Classes, context: Context, step: int, version: int, out: Floats
+) -> None:
+    for at in range(0, len(out), WIDTH):
+        scores = every(0.0)
+        for place in range(len(context.rows)):
+            scores += load(model.weights, (context.rows[place], step, version, at)) * context.values[place]
+        store(out, at, scores)
+    if context.current != NO_CLASS:
+        out[context.current] += out[_STAY]
+        add_scaled(out, classes.offsets[context.current], out[_RISE])
+    softmax(out, classes.known)
+
+
+@inlined
+def learn(model: Additive, classes: Classes, context: Context, step: int, truth: int, errors: Floats) -> None:
+    """One step of AdaGrad."""
+    predict(model, classes, context, step, LATEST, errors)
+    squared = np.float32(to_errors(errors, truth))
+    if context.current != NO_CLASS:
+        errors[_RISE] = dot(errors, classes.offsets[context.current])
+        errors[_STAY] = errors[context.current]
+    rate = np.float32(_RATE * min(1.0, math.sqrt(_USUAL_INPUTS / len(context.rows))))
+    one, weights = np.float32(1), model.weights
+    for place in range(len(context.rows)):
+        row, value = context.rows[place], context.values[place]
+        effort = model.effort[row, step]
+        spent, lessons = (
+            effort[0] * _KEPT_EFFORT + squared * value * value,
+            min(effort[1] + one, _AVERAGED_LESSONS),
+        )
+        effort[0], effort[1] = spent, lessons
+        # Later weights count for more in the average, which so forgets how the model began.
+        move, share = rate * value / math.sqrt(spent + one), np.float32(3) / (lessons + np.float32(2))
+        for at in range(0, len(errors), WIDTH):
+            latest = load(weights, (row, step, LATEST, at)) + load(errors, at) * move
+            averaged = load(weights, (row, step, AVERAGED, at))
+            store(weights, (row, step, LATEST, at), latest)
+            store(weights, (row, step, AVERAGED, at), averaged + (latest - averaged) * share)

@@ -1,0 +1,181 @@
+"""What is known of an entity in one period, as the inputs of the additive model and of the clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shoal.kernels.compiled import inlined, part
+from shoal.kernels.lanes import WIDTH, below, count_from, every, store
+from shoal.learners.forecaster.features import LINEAR, MIDDLE, PER_DEVIATION, TEXT, key_of, row_to_learn
+from shoal.learners.forecaster.history import FEATURE_BYTES, FEATURES, History, class_at
+from shoal.learners.forecaster.memory import (
+    EXPERTS,
+    FIRST_CLASS,
+    NO_CLASS,
+    Bytes,
+    Cells,
+    Floats,
+    Integers,
+    Seasons,
+    Shape,
+    in_lanes,
+)
+from shoal.learners.forecaster.seasons import read_trend
+from shoal.learners.forecaster.shares import likeliest, total_of
+
+_RECENT_PERIODS, _USUAL_PERIODS, _LASTING_PERIODS = 6, 30, 64
+_PATTERNS = 8
+# Kinds of input, beside LINEAR and the patterns.
+_BIN, _CROSSED, _PATTERN, _RECENT, _LASTING, _SHARE, _CHANGE = range(2, 9)
+
+
+class Context(NamedTuple):
+    """Inputs that are not zero. The arrays belong to a `Workspace`, and last until it is used again."""
+
+    rows: Integers
+    values: Floats
+    current: int
+    trend: int
+
+
+class Workspace(NamedTuple):
+    rows: Integers
+    values: Floats
+    recent: Floats
+    """The entity's classes in its last few periods, as counts."""
+    usual: Floats
+    lasting: Floats
+    shares: Floats
+    change: Floats
+    scores: Floats
+    blend: Floats
+    views: Floats
+    """[expert, class]"""
+    gradient: Floats
+    chances: Floats
+    """[segment, cluster]"""
+    sequence: Bytes
+    slots: Bytes
+
+    @classmethod
+    def of(cls, shape: Shape) -> "Workspace":
+        inputs = _PATTERNS + 4 * shape.classes + 3 * shape.max_features
+        recent, usual, lasting, shares, change, scores, blend = np.zeros((7, shape.lanes), np.float32)
+        return cls(
+            rows=np.zeros(inputs, np.int64),
+            values=np.zeros(inputs, np.float32),
+            recent=recent,
+            usual=usual,
+            lasting=lasting,
+            shares=shares,
+            change=change,
+            scores=scores,
+            blend=blend,
+            views=np.zeros((EXPERTS, shape.lanes), np.float32),
+            gradient=np.zeros(EXPERTS, np.float32),
+            chances=np.zeros((shape.segments, in_lanes(shape.clusters)), np.float32),
+            sequence=np.zeros(shape.horizon, np.uint8),
+            slots=np.zeros(256, np.uint8),
+        )
+
+
+@part
+def context_at(
+    history: History, age: int, learning: bool, shape: Shape, cells: Cells, seasons: Seasons, work: Workspace
+) -> Context:
+    period, keys, values = history.period - age, work.rows, work.values
+    labels, guessing = history.labels[age:], not learning
+    current = class_at(labels, 0, guessing)
+    _count_classes(labels, guessing, work.recent, work.usual, work.lasting)
+    trend = read_trend(seasons, period, work.shares, work.change)
+
+    end = FIRST_CLASS + shape.classes
+    modes = likeliest(work.recent[:end], FIRST_CLASS), likeliest(work.lasting[:end], FIRST_CLASS)
+    count = _add_patterns(labels, guessing, modes, keys, values)
+    count = _add_shares(_RECENT, work.recent[:end], 1 / max(1.0, total_of(work.recent)), keys, values, count)
+    count = _add_shares(
+        _LASTING, work.lasting[:end], 1 / max(1.0, total_of(work.lasting)), keys, values, count
+    )
+    count = _add_shares(_SHARE, work.shares[:end], 0.5, keys, values, count)
+    count = _add_shares(_CHANGE, work.change[:end], 3.0, keys, values, count)
+    origin = history.origins[age]
+    count = _add_features(origin[history.features_at :], int(origin[FEATURES]), current, keys, values, count)
+
+    for place in range(count):
+        row = int(cells.rows[keys[place]])
+        keys[place] = row_to_learn(cells, keys[place]) if learning and not row else row
+    return Context(keys[:count], values[:count], current, trend)
+
+
+@part
+def _count_classes(labels: Bytes, guessing: bool, recent: Floats, usual: Floats, lasting: Floats) -> None:
+    for at in range(0, len(lasting), WIDTH):
+        slots, counts = count_from(at), every(0.0)
+        for first, stop, target in (
+            (0, _RECENT_PERIODS, recent),
+            (_RECENT_PERIODS, _USUAL_PERIODS, usual),
+            (_USUAL_PERIODS, _LASTING_PERIODS, lasting),
+        ):
+            for age in range(first, min(stop, len(labels))):
+                apart = slots - class_at(labels, age, guessing)
+                counts += below(apart * apart, 0.5)
+            store(target, at, counts * below(NO_CLASS, slots))
+
+
+@part
+def _add_patterns(
+    labels: Bytes, guessing: bool, modes: tuple[int, int], keys: Integers, values: Floats
+) -> int:
+    """A constant, then the present class with each of a few facts about its past."""
+    current, last, before = (
+        class_at(labels, 0, guessing),
+        class_at(labels, 1, guessing),
+        class_at(labels, 2, guessing),
+    )
+    streak, doublings = 1, 0
+    while streak <= _LASTING_PERIODS and class_at(labels, streak, guessing) == current:
+        streak += 1
+    while streak > 1 << doublings:
+        doublings += 1
+    facts = (
+        0,
+        0,
+        last,
+        128 * last + before,
+        doublings,
+        class_at(labels, streak, guessing),
+        modes[0],
+        modes[1],
+    )
+    for place in range(_PATTERNS):
+        keys[place], values[place] = (
+            key_of(_PATTERN, 128 * place + (current if place else 0), facts[place]),
+            1,
+        )
+    return _PATTERNS
+
+
+@inlined
+def _add_shares(kind: int, shares: Floats, factor: float, keys: Integers, values: Floats, count: int) -> int:
+    for slot in range(FIRST_CLASS, len(shares)):
+        if shares[slot]:
+            keys[count], values[count] = key_of(kind, slot, 0), shares[slot] * factor
+            count += 1
+    return count
+
+
+@part
+def _add_features(
+    features: Bytes, width: int, current: int, keys: Integers, values: Floats, count: int
+) -> int:
+    """For each feature: its bin, its magnitude with the present class, and for a number its standard score."""
+    for at in range(0, FEATURE_BYTES * width, FEATURE_BYTES):
+        key, score = int(features[at]) + 256 * int(features[at + 1]), int(features[at + 2])
+        quarters = 0 if score == TEXT else min(max((score - MIDDLE) * 4 // PER_DEVIATION, -8), 8)
+        keys[count], values[count] = key_of(_BIN, key, quarters), 1
+        keys[count + 1], values[count + 1] = key_of(_CROSSED, key, 256 * current + int(features[at + 3])), 1
+        count += 2
+        if score != TEXT:
+            keys[count], values[count] = key_of(LINEAR, key, 0), (score - MIDDLE) / (2 * PER_DEVIATION)
+            count += 1
+    return count

@@ -1,0 +1,204 @@
+"""An entity's history: a self-contained string of bytes, which is a stored format.
+
+    header    the latest period (8 bytes), then the counts of labels and origins (2 each), and of classes,
+              features and steps (1 each)
+    palette   the hashed name of each class (4 bytes)
+    labels    a byte for each period, the latest first: a place in the palette, from FIRST_CLASS on
+    origins   for each of the latest periods, what its forecast was made from and what it said:
+              a head, the forecast classes, the experts' views of one step, and 4 bytes a feature
+
+A period's age is how far it lies before the latest. Any bytes of the right length are safe to `carry`, and the
+other kernels see only what `carry` has written.
+"""
+
+from typing import NamedTuple
+
+from shoal.kernels.compiled import inlined, part
+from shoal.learners.forecaster.memory import EXPERTS, FIRST_CLASS, NO_CLASS, Bytes, Classes, Shape
+from shoal.learners.forecaster.settings import MOST_PERIOD
+
+HEADER = 15
+AWAITED = 128
+"""Marks a period whose label has not come. The other bits are its predicted class."""
+
+# An origin's head.
+FLAGS, VIEWED_STEP, VIEWED_CLASSES, FEATURES, MADE_FROM = range(5)
+HEAD = 5
+# Its flags: the period had a record, has a forecast to score, has taught all its steps at once.
+RECORDED, FORECAST, TAUGHT = 1, 2, 4
+FEATURE_BYTES = 4
+
+
+class Layout(NamedTuple):
+    period: int
+    labels: int
+    origins: int
+    classes: int
+    width: int
+    horizon: int
+
+
+class History(NamedTuple):
+    period: int
+    labels: Bytes
+    origins: Bytes
+    """A row for each age."""
+    views_at: int
+    features_at: int
+
+
+@part
+def read_integer(data: Bytes, at: int, size: int) -> int:
+    value = 0
+    for place in range(size):
+        value |= int(data[at + place]) << 8 * place
+    return value
+
+
+@part
+def write_integer(data: Bytes, at: int, size: int, value: int) -> None:
+    for place in range(size):
+        data[at + place] = value >> 8 * place & 255
+
+
+@part
+def layout_at(data: Bytes, at: int) -> Layout:
+    fields = data[at : at + HEADER]
+    return Layout(
+        read_integer(fields, 0, 8),
+        read_integer(fields, 8, 2),
+        read_integer(fields, 10, 2),
+        read_integer(fields, 12, 1),
+        read_integer(fields, 13, 1),
+        read_integer(fields, 14, 1),
+    )
+
+
+@part
+def origin_size(layout: Layout) -> int:
+    return HEAD + layout.horizon + EXPERTS * layout.classes + FEATURE_BYTES * layout.width
+
+
+@part
+def size_of(layout: Layout) -> int:
+    return HEADER + 4 * layout.classes + layout.labels + layout.origins * origin_size(layout)
+
+
+@part
+def whole_size(data: Bytes, at: int, stop: int) -> int:
+    """The size of the history that begins here, or 0 if there is not a whole one before `stop`."""
+    if stop - at < HEADER:
+        return 0
+    layout = layout_at(data, at)
+    size = size_of(layout)
+    return size if size <= stop - at and -MOST_PERIOD <= layout.period <= MOST_PERIOD else 0
+
+
+def latest_period(history: bytes) -> int:
+    return int.from_bytes(history[:8], "little", signed=True)
+
+
+def largest_size(shape: Shape) -> int:
+    origins = shape.horizon + shape.late_periods + 1
+    return size_of(Layout(0, shape.lookback, origins, shape.classes, shape.max_features, shape.horizon))
+
+
+@part
+def opened(data: Bytes, at: int) -> History:
+    layout = layout_at(data, at)
+    labels_at = at + HEADER + 4 * layout.classes
+    origins_at, size = labels_at + layout.labels, origin_size(layout)
+    origins = data[origins_at : origins_at + layout.origins * size].reshape((layout.origins, size))
+    views_at = HEAD + layout.horizon
+    return History(
+        layout.period, data[labels_at:origins_at], origins, views_at, views_at + EXPERTS * layout.classes
+    )
+
+
+@inlined
+def class_at(labels: Bytes, age: int, guessing: bool) -> int:
+    """A period's class. A predicted one counts only for a forecast, never for a lesson."""
+    if not 0 <= age < len(labels) or (labels[age] >= AWAITED and not guessing):
+        return NO_CLASS
+    return int(labels[age]) & (AWAITED - 1)
+
+
+@part
+def carry(
+    data: Bytes, at: int, into: Bytes, to: int, layout: Layout, classes: Classes, slots: Bytes
+) -> History:
+    """Write a history anew in another layout, with this model's slots for its classes.
+
+    `slots` is left as the translation. A class that this model does not know becomes a missing label.
+    """
+    was, old = layout_at(data, at), opened(data, at)
+    alike = _translate(data[at + HEADER :], was.classes, classes, layout.classes, slots)
+    new = _blank(into, to, layout, classes)
+    shift = layout.period - was.period
+    if 0 <= shift < layout.labels:
+        _copy_classes(old.labels, new.labels[shift:], slots)
+        for age in range(min(was.origins, layout.origins - shift) if was.horizon == layout.horizon else 0):
+            # Spent views are left out, so that the history compresses well. A lesson, whose label is already
+            # written, is carried without a shift.
+            viewable = 0 if shift and _views_are_spent(old, age) else alike
+            _carry_origin(old, old.origins[age], new, new.origins[age + shift], slots, viewable)
+    return new
+
+
+@inlined
+def _views_are_spent(history: History, age: int) -> bool:
+    viewed = age - int(history.origins[age, VIEWED_STEP]) - 1
+    return class_at(history.labels, age, False) != NO_CLASS != class_at(history.labels, viewed, False)
+
+
+@part
+def _translate(palette: Bytes, count: int, classes: Classes, known: int, slots: Bytes) -> int:
+    """Returns how many classes, from the first on, have the same slots here."""
+    for label in range(len(slots)):
+        slots[label] = label & AWAITED
+    alike = 0
+    for place in range(min(count, AWAITED - FIRST_CLASS)):
+        key = read_integer(palette, 4 * place, 4)
+        for slot in range(FIRST_CLASS, FIRST_CLASS + known):
+            if classes.keys[slot] == key:
+                slots[FIRST_CLASS + place], slots[AWAITED + FIRST_CLASS + place] = slot, AWAITED + slot
+                alike += alike == place and slot == FIRST_CLASS + place
+                break
+    return alike
+
+
+@part
+def _blank(data: Bytes, at: int, layout: Layout, classes: Classes) -> History:
+    whole = data[at : at + size_of(layout)]
+    whole[:] = 0
+    write_integer(whole, 0, 8, layout.period)
+    write_integer(whole, 8, 2, layout.labels)
+    write_integer(whole, 10, 2, layout.origins)
+    whole[12], whole[13], whole[14] = layout.classes, layout.width, layout.horizon
+    for place in range(layout.classes):
+        write_integer(whole, HEADER + 4 * place, 4, int(classes.keys[FIRST_CLASS + place]))
+    return opened(data, at)
+
+
+@inlined
+def _carry_origin(old: History, source: Bytes, new: History, target: Bytes, slots: Bytes, alike: int) -> None:
+    room = min(len(source) - old.features_at, len(target) - new.features_at) // FEATURE_BYTES
+    features = min(int(source[FEATURES]), room)
+    viewed = int(source[VIEWED_CLASSES]) if source[VIEWED_CLASSES] <= alike else 0
+    target[FLAGS], target[VIEWED_STEP] = source[FLAGS], source[VIEWED_STEP]
+    target[VIEWED_CLASSES], target[FEATURES] = viewed, features
+    _copy_classes(source[MADE_FROM : old.views_at], target[MADE_FROM:], slots)
+    copy_bytes(source[old.views_at :], target[new.views_at :], EXPERTS * viewed)
+    copy_bytes(source[old.features_at :], target[new.features_at :], FEATURE_BYTES * features)
+
+
+@inlined
+def _copy_classes(source: Bytes, target: Bytes, slots: Bytes) -> None:
+    for place in range(min(len(source), len(target))):
+        target[place] = slots[source[place]]
+
+
+@inlined
+def copy_bytes(source: Bytes, target: Bytes, count: int) -> None:
+    for place in range(count):
+        target[place] = source[place]

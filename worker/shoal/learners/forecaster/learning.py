@@ -1,0 +1,85 @@
+"""What one lesson teaches. The replica that serves and those that replay the log all come through here."""
+
+from shoal.kernels.compiled import merged, part
+from shoal.learners.forecaster import additive, counts, mixer, sequences
+from shoal.learners.forecaster.context import Workspace, context_at
+from shoal.learners.forecaster.history import (
+    FLAGS,
+    RECORDED,
+    TAUGHT,
+    VIEWED_CLASSES,
+    VIEWED_STEP,
+    History,
+    class_at,
+)
+from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, Bytes, Memory, Shape
+from shoal.learners.forecaster.seasons import learn_period, review_cycle
+
+_REVIEW_EVERY = 256
+
+
+@merged
+def learn_label(memory: Memory, shape: Shape, history: History, age: int, work: Workspace) -> None:
+    """Teach each pair of periods that this label completes, so that every pair is taught once."""
+    labels = history.labels
+    if class_at(labels, age, False) == NO_CLASS:
+        return
+    learn_period(memory.seasons, labels, age, history.period - age)
+    for origin in range(age, min(age + shape.horizon + 1, len(history.origins))):
+        unused = history.origins[origin, FLAGS] & (RECORDED | TAUGHT) == RECORDED
+        if unused and origin > 0 and class_at(labels, origin, False) != NO_CLASS:
+            read_sequence(labels, origin, work.sequence)
+            # An earlier period is taught the one step that leads here; this one, all that are known.
+            first, stop = (origin - age - 1, origin - age) if origin > age else (0, shape.horizon)
+            learn_steps(memory, shape, history, origin, first, stop, work)
+    memory.lessons[0] += 1
+    if memory.lessons[0] % _REVIEW_EVERY == 0:
+        review_cycle(memory.seasons)
+
+
+@merged
+def learn_future(memory: Memory, shape: Shape, history: History, age: int, work: Workspace) -> None:
+    """Teach a period all that followed it, which is in `work.sequence`."""
+    learn_steps(memory, shape, history, age, 0, shape.horizon, work)
+    memory.lessons[0] += 1
+
+
+@part
+def read_sequence(labels: Bytes, origin: int, sequence: Bytes) -> None:
+    for step in range(len(sequence)):
+        sequence[step] = class_at(labels, origin - step - 1, False)
+
+
+@part
+def is_whole(sequence: Bytes) -> bool:
+    for slot in sequence:  # noqa: SIM110 - numba has no all() over a generator
+        if slot == NO_CLASS:
+            return False
+    return True
+
+
+@part
+def learn_steps(
+    memory: Memory, shape: Shape, history: History, origin: int, first: int, stop: int, work: Workspace
+) -> None:
+    context = context_at(history, origin, True, shape, memory.cells, memory.seasons, work)
+    for step in range(first, stop):
+        truth = int(work.sequence[step])
+        if truth != NO_CLASS:
+            additive.learn(memory.additive, memory.classes, context, step, truth, work.scores)
+            counts.learn(memory.counts, context, step, truth)
+
+    kept = history.origins[origin]
+    step, viewed = int(kept[VIEWED_STEP]), int(kept[VIEWED_CLASSES])
+    if first <= step < stop and FIRST_CLASS <= work.sequence[step] < FIRST_CLASS + viewed:
+        mixer.recall(kept[history.views_at :], viewed, work.views)
+        truth = int(work.sequence[step])
+        mixer.learn(
+            memory.mixer, memory.classes, work.views, step, truth, work.scores, work.blend, work.gradient
+        )
+
+    for segment in range(shape.segments):
+        start, end = sequences.steps_of(shape, segment)
+        if start < stop and first < end and is_whole(work.sequence[start:end]):
+            errors = work.chances[segment]
+            sequences.learn(memory.clusters, memory.classes, shape, context, segment, work.sequence, errors)

@@ -1,0 +1,242 @@
+"""The compiled loops: over records while serving, and over lessons when replaying the log."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.kernels.compiled import leaf_kernel, merged, part
+from shoal.learners.forecaster.context import Workspace
+from shoal.learners.forecaster.features import Keys, count_of, learn_scales, write_features
+from shoal.learners.forecaster.forecasting import forecast
+from shoal.learners.forecaster.history import (
+    AWAITED,
+    FEATURES,
+    FLAGS,
+    FORECAST,
+    HEAD,
+    MADE_FROM,
+    RECORDED,
+    TAUGHT,
+    History,
+    Layout,
+    carry,
+    class_at,
+    copy_bytes,
+    layout_at,
+    size_of,
+    whole_size,
+)
+from shoal.learners.forecaster.learning import is_whole, learn_future, learn_label, read_sequence
+from shoal.learners.forecaster.memory import NO_CLASS, Bytes, Doubles, Floats, Integers, Memory, Shape
+from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART, Records
+from shoal.learners.forecaster.shares import set_scaled
+from shoal.learners.forecaster.timeline import (
+    CURRENT,
+    EMPTY,
+    FALLBACK,
+    TOO_LATE,
+    holds,
+    next_layout,
+    place_record,
+)
+
+NO_LESSON = -1
+
+
+class Job(NamedTuple):
+    """Records to serve, with slots for classes and places in `versions` for entities, and room for the results."""
+
+    records: Records
+    learning: bool
+    arena: Bytes
+    """The stored histories, and after them a new version for each record."""
+    stored: Integers
+    """Where each entity's stored bytes begin in the arena, and where the last end."""
+    versions: Integers
+    """[entity, CURRENT or FALLBACK]: places in the arena."""
+    sizes: Integers
+    written: Integers
+    """[record]: where its version of the history begins and ends, and the age that it teaches or NO_LESSON."""
+    kept_at: Integers
+    """Where in the arena each record's forecast is kept for scoring, or 0."""
+    lessons: Integers
+    current: Bytes
+    predicted: Bytes
+    probabilities: Floats
+    chances: Floats
+    """This and the next two are empty unless whole sequences are wanted."""
+    representatives: Bytes
+    exemplars: Bytes
+    matured: Bytes
+    """[forecast]: the true classes, the forecast ones, and the class that it was made from."""
+    counts: NDArray[np.int64]
+
+
+@leaf_kernel
+def serve(memory: Memory, shape: Shape, job: Job, work: Workspace) -> int:
+    """Returns how many forecasts matured."""
+    records, free, matured = job.records, _find_versions(job), 0
+    for record in range(len(records.kinds)):
+        kind, period, versions = (
+            records.kinds[record],
+            records.periods[record],
+            job.versions[records.entities[record]],
+        )
+        if kind & RESTART:
+            versions[:] = EMPTY
+        if not kind & (CORRECT | FUTURE):
+            job.counts[place_record(job.arena, versions, period, shape)] += 1
+        elif not holds(job.arena, versions[CURRENT], period, shape):
+            job.counts[TOO_LATE] += 1
+            continue
+        layout = next_layout(
+            job.arena, versions[CURRENT], period, count_of(records.features.names[record]), shape
+        )
+        history = carry(job.arena, versions[CURRENT], job.arena, free, layout, memory.classes, work.slots)
+        versions[CURRENT], free = free, free + size_of(layout)
+        job.written[record, 0], job.written[record, 1] = versions[CURRENT], free
+        matured = _serve_one(memory, shape, job, record, history, matured, work)
+    for entity in range(len(job.versions)):
+        for version in CURRENT, FALLBACK:
+            at = job.versions[entity, version]
+            job.sizes[entity, version] = 0 if at == EMPTY else size_of(layout_at(job.arena, at))
+    return matured
+
+
+@part
+def _find_versions(job: Job) -> int:
+    """Returns where the arena's free room begins. Stored bytes that are not whole count as no history."""
+    for entity in range(len(job.versions)):
+        at, stop = job.stored[entity], job.stored[entity + 1]
+        for version in CURRENT, FALLBACK:
+            size = whole_size(job.arena, at, stop)
+            job.versions[entity, version] = at if size else EMPTY
+            at += size
+    return int(job.stored[-1])
+
+
+@merged
+def _serve_one(
+    memory: Memory, shape: Shape, job: Job, record: int, history: History, matured: int, work: Workspace
+) -> int:
+    records = job.records
+    kind, age = records.kinds[record], history.period - records.periods[record]
+    if kind & FUTURE:
+        teaches = age < len(history.origins) and not history.origins[age, FLAGS] & TAUGHT
+        if teaches:
+            for step in range(shape.horizon):
+                work.sequence[step] = records.futures[record, step]
+            matured = _mature(history, age, work.sequence, job.matured, matured)
+            history.origins[age, FLAGS] |= TAUGHT
+    else:
+        teaches = _write_record(memory, records, record, history, age)
+        job.counts[TOO_LATE] += teaches and age > shape.late_periods
+        for origin in range(age + 1, min(age + shape.horizon + 1, len(history.origins)) if teaches else 0):
+            read_sequence(history.labels, origin, work.sequence)
+            matured = _mature(history, origin, work.sequence, job.matured, matured)
+    if teaches and job.learning:
+        job.written[record, 2] = age
+        names, numbers = records.features.names[record], records.features.numbers[record]
+        _learn(memory, shape, history, age, kind & FUTURE != 0, names, numbers, work)
+    if kind & ANSWER and shape.classes:
+        _answer(memory, shape, job, record, history, age, work)
+    return matured
+
+
+@part
+def _write_record(memory: Memory, records: Records, record: int, history: History, age: int) -> bool:
+    """Returns whether it brings the period's first label. A later one corrects the history and teaches nothing."""
+    label, unlabelled = records.labels[record], class_at(history.labels, age, False) == NO_CLASS
+    if not records.kinds[record] & CORRECT:
+        origin = history.origins[age]
+        origin[FLAGS] |= RECORDED
+        origin[FEATURES] = write_features(
+            memory.cells, records.features, record, origin[history.features_at :]
+        )
+        if unlabelled:
+            history.labels[age] = AWAITED | records.guesses[record]
+    if label != NO_CLASS:
+        history.labels[age] = label
+    return bool(unlabelled and label != NO_CLASS)
+
+
+@part
+def _mature(history: History, age: int, truth: Bytes, matured: Bytes, count: int) -> int:
+    origin, steps = history.origins[age], len(truth)
+    if origin[FLAGS] & (FORECAST | TAUGHT) != FORECAST or not is_whole(truth):
+        return count
+    for step in range(steps):
+        matured[count, step], matured[count, steps + step] = truth[step], origin[HEAD + step] & (AWAITED - 1)
+    matured[count, 2 * steps] = origin[MADE_FROM] & (AWAITED - 1)
+    return count + 1
+
+
+@merged
+def _answer(
+    memory: Memory, shape: Shape, job: Job, record: int, history: History, age: int, work: Workspace
+) -> None:
+    job.lessons[record], job.current[record] = memory.lessons[0], class_at(history.labels, age, True)
+    # Any spread of steps will do, so long as it owes nothing to the batch.
+    viewed_step = (job.records.turns[record] + history.period) % shape.horizon
+    forecast(memory, shape, history, age, viewed_step, work, job.predicted[record], job.probabilities[record])
+    if age == 0:
+        job.kept_at[record] = job.written[record, 1] - history.origins.size + HEAD
+    if len(job.chances):
+        for segment in range(shape.segments):
+            set_scaled(job.chances[record, segment], work.chances[segment], 1.0)
+        for cluster in range(shape.clusters):
+            copy_bytes(
+                memory.clusters.representatives[cluster], job.representatives[record, cluster], shape.horizon
+            )
+            copy_bytes(memory.clusters.exemplars[cluster], job.exemplars[record, cluster], shape.horizon)
+
+
+@merged
+def _learn(
+    memory: Memory,
+    shape: Shape,
+    history: History,
+    age: int,
+    future: bool,
+    names: Keys,
+    numbers: Doubles,
+    work: Workspace,
+) -> None:
+    learn_scales(memory.cells, names, numbers)
+    if future:
+        learn_future(memory, shape, history, age, work)
+    else:
+        learn_label(memory, shape, history, age, work)
+
+
+@leaf_kernel
+def replay(
+    memory: Memory,
+    shape: Shape,
+    data: Bytes,
+    ends: Integers,
+    ages: Integers,
+    ahead: Bytes,
+    futures: Bytes,
+    names: Keys,
+    numbers: Doubles,
+    scratch: Bytes,
+    work: Workspace,
+) -> None:
+    for lesson in range(len(ages)):
+        at, age = ends[lesson], ages[lesson]
+        if not whole_size(data, at, ends[lesson + 1]):
+            continue
+        was = layout_at(data, at)
+        labels = min(was.labels, shape.lookback)
+        origins = min(was.origins, labels, shape.horizon + shape.late_periods + 1)
+        layout = Layout(
+            was.period, labels, origins, shape.classes, min(was.width, shape.max_features), shape.horizon
+        )
+        history = carry(data, at, scratch, 0, layout, memory.classes, work.slots)
+        future = ahead[lesson] != 0
+        for step in range(shape.horizon):
+            work.sequence[step] = work.slots[futures[lesson, step] & (AWAITED - 1)]
+        if age < (origins if future else labels):
+            _learn(memory, shape, history, age, future, names[lesson], numbers[lesson], work)

@@ -1,0 +1,81 @@
+"""What a user may choose about the forecaster. Imports neither numpy nor numba, so that it loads quickly."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from shoal.learners.settings import check_choice, check_count
+
+MOST_PERIOD = 1 << 53
+MOST_CLASSES = 126
+"""A history holds a class in seven bits."""
+LARGEST_VALUE = 1e100
+"""Of a class, so that squares and sums stay finite."""
+
+
+@dataclass(frozen=True)
+class ForecasterSettings:
+    """The kind of forecaster and its limits. All replicas share them."""
+
+    horizon: int = 0
+    """How many periods ahead to forecast, up to 100. With 0, nothing is forecast."""
+    method: Literal["mixed", "textbook"] = "mixed"
+    """`mixed` blends the sequence clusters with other experts; `textbook` answers from the best cluster."""
+    order: tuple[str | int | bool, ...] = ()
+    """Every class, from lowest to highest. Without it, classes are ordered only if all are numbers."""
+    values: tuple[float, ...] = ()
+    """What each class in `order` is worth to the metrics. By default its own number, or else its place."""
+    cycle: int | None = None
+    """The periods in a season; 0 for none. By default one of up to 170 is looked for, and else 365 is tried."""
+    clusters: int = 32
+    """Sequence clusters for each segment. At this limit, one that has fallen out of use makes room."""
+    segment: int = 12
+    """A longer horizon is cut into equal segments of at most this many periods, clustered apart."""
+    late_periods: int = 16
+    """How many periods late a record or a label may come and still teach."""
+    max_classes: int = 62
+    """At this limit, a label of a new class counts as missing."""
+    max_features: int = 48
+    """Only this many of a record's features are used: the first that have a value."""
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, ("mixed", "textbook"))
+        names = {
+            str(label).lower() if type(label) is bool else str(label)
+            for label in checked_labels("order", self.order)
+        }
+        if len(names) < len(self.order):
+            raise ValueError("order names a class twice")
+        check_count("horizon", self.horizon, 0, 100)
+        check_count("cycle", 0 if self.cycle is None else self.cycle, 0, 10_000)
+        check_count("clusters", self.clusters, int(self.method == "textbook"), 128)
+        check_count("segment", self.segment, 1, 100)
+        check_count("late_periods", self.late_periods, 4, 1000)
+        check_count("max_classes", self.max_classes, max(2, len(self.order)), MOST_CLASSES)
+        check_count("max_features", self.max_features, 0, 255)
+        if not isinstance(self.values, tuple) or len(self.values) not in (0, len(self.order)):
+            raise ValueError("values must have one number for each class in order")
+        sound = all(isinstance(value, int | float) and abs(value) <= LARGEST_VALUE for value in self.values)
+        if not sound or list(self.values) != sorted(self.values):
+            raise ValueError("values must be finite numbers that do not fall")
+
+    @classmethod
+    def from_state(cls, state: object) -> "ForecasterSettings":
+        """From what `asdict` gave, after storage has turned its tuples into lists."""
+        if not isinstance(state, dict) or state.keys() != {field.name for field in fields(cls)}:
+            raise ValueError("the forecaster's settings are not those of this format")
+        values: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in state.items()
+        }
+        return cls(**values)
+
+    @property
+    def segments(self) -> int:
+        return -(-self.horizon // self.segment)
+
+
+def checked_labels(name: str, labels: object) -> tuple[str | int | bool, ...]:
+    if not isinstance(labels, list | tuple) or not all(
+        isinstance(label, str | int) and label != "" for label in labels
+    ):
+        raise ValueError(f"{name} must list classes: texts, integers or booleans")
+    return tuple(labels)

@@ -1,0 +1,1 @@
+"""The model as a reader of the lessons log."""

@@ -1,0 +1,130 @@
+"""The model that all replicas share: its learners, and how each kind of lesson changes them."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from shoal.config import Settings
+from shoal.errors import DamagedError
+from shoal.formats.lessons import Configure, Examples, ForecastLessons, Lesson, Pause, Replace
+from shoal.formats.snapshots import Snapshot, pack_snapshot, unpack_snapshot
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.forecaster.settings import ForecasterSettings
+from shoal.learners.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from shoal.learners.forecaster.forecaster import Forecaster
+
+
+@dataclass
+class Model:
+    classifier: Classifier
+    epoch: int = 0
+    paused: bool = False
+    configured: bool = False
+    """Whether the log has given its settings. Until then it has this release's defaults."""
+    forecaster: "Forecaster | None" = None
+
+    @classmethod
+    def empty(cls, settings: ModelSettings | None = None) -> Self:
+        return cls(Classifier(settings or ModelSettings()), configured=settings is not None)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """A model that has learned nothing, with a forecaster if the settings have a horizon."""
+        return cls.empty().reconfigured(settings.model, settings.forecast.shared)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> tuple[Self, int]:
+        """The model in a snapshot, checked in full, and its offset in the log."""
+        snapshot = unpack_snapshot(data)
+        try:
+            classifier = Classifier.from_state(snapshot.learners["classifier"])
+            state = snapshot.learners.get("forecaster")
+            forecaster = None if state is None else _forecaster_type().from_state(state)
+        except (ValueError, KeyError) as error:
+            raise DamagedError(f"The snapshot's model is not valid: {error}") from error
+        return cls(
+            classifier, snapshot.epoch, snapshot.paused, snapshot.configured, forecaster
+        ), snapshot.offset
+
+    def pack(self, offset: int = 0) -> bytes:
+        learners = {"classifier": self.classifier.to_state()}
+        if self.forecaster:
+            learners["forecaster"] = self.forecaster.to_state()
+        return pack_snapshot(Snapshot(offset, self.epoch, self.paused, self.configured, learners))
+
+    def checksum(self) -> str:
+        """Twelve hexadecimal digits, so that a Prometheus sample holds it exactly."""
+        return xxh3_64_hexdigest(self.pack())[:12]
+
+    def copy(self) -> Self:
+        return replace(
+            self, classifier=self.classifier.copy(), forecaster=self.forecaster and self.forecaster.copy()
+        )
+
+    @property
+    def forecasting(self) -> ForecasterSettings:
+        return self.forecaster.settings if self.forecaster else ForecasterSettings()
+
+    def reconfigured(self, settings: ModelSettings, forecasting: ForecasterSettings) -> Self:
+        """Raises ValueError, with the reason, if what was learned cannot be kept."""
+        classifier = (
+            self.classifier.reconfigured(settings) if self.classifier.lessons else Classifier(settings)
+        )
+        forecaster = None
+        if forecasting.horizon:
+            forecaster = (
+                self.forecaster.reconfigured(forecasting)
+                if self.forecaster
+                else _forecaster_type()(forecasting)
+            )
+        return replace(self, classifier=classifier, forecaster=forecaster, configured=True)
+
+    def adapted_to(self, other: "Model") -> Self:
+        """This model under the other's settings. Raises as `reconfigured` does."""
+        return self.reconfigured(other.classifier.settings, other.forecasting)
+
+    def lessons_to_adopt(self, settings: Settings) -> list[Lesson]:
+        """What the log needs for these settings to take effect. Raises as `reconfigured` does."""
+        forecasting = settings.forecast.shared if settings.forecast.horizon else ForecasterSettings()
+        if self.configured and (settings.model, forecasting) == (self.classifier.settings, self.forecasting):
+            return []
+        self.reconfigured(settings.model, forecasting)
+        return [Configure({"model": asdict(settings.model), "forecast": asdict(forecasting)})]
+
+    def learn(self, lesson: Lesson) -> None:
+        match lesson:
+            case Examples() if not self.paused:
+                self.classifier.run(*lesson.unfold())
+            case ForecastLessons() if self.forecaster and not self.paused:
+                self.forecaster.learn(lesson.unfold())
+            case Configure():
+                self._configure(lesson)
+            case Pause():
+                self.paused = lesson.paused
+            case Replace():
+                model = self.unpack(lesson.model)[0]
+                self.classifier, self.forecaster = model.classifier, model.forecaster
+                self.epoch, self.configured = self.epoch + 1, True
+
+    def _configure(self, lesson: Configure) -> None:
+        try:
+            settings = msgspec.convert(lesson.settings["model"], ModelSettings)
+            forecasting = msgspec.convert(lesson.settings.get("forecast", {}), ForecasterSettings)
+        except (ValueError, KeyError) as error:
+            raise DamagedError(f"The lesson's settings are not valid: {error}") from error
+        # Its writer checked it against an earlier model. If it no longer fits, every replica ignores it alike.
+        with suppress(ValueError):
+            model = self.reconfigured(settings, forecasting)
+            self.classifier, self.forecaster, self.configured = model.classifier, model.forecaster, True
+
+
+def _forecaster_type() -> type["Forecaster"]:
+    """Imported on demand, so that a deployment without a horizon loads none of it."""
+    from shoal.learners.forecaster.forecaster import Forecaster
+
+    return Forecaster

@@ -1,0 +1,60 @@
+"""One replica's two models: the committed log, and a copy that also knows its own latest lessons."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from shoal.formats.lessons import unpack_lessons
+from shoal.replica.model import Model
+
+
+@dataclass
+class _Sent:
+    block: bytes
+    result: Model
+    """What the committed model becomes, if the log returns nothing else first."""
+
+
+class Replica:
+    def __init__(self, committed: Model) -> None:
+        self.committed = committed
+        """The log, applied in order. Snapshots are made of this one."""
+        self.serving = committed.copy()
+        """The committed model plus this replica's lessons that the log has not yet returned."""
+        self._sent: deque[_Sent] = deque()
+        self._overtaken = False
+
+    @property
+    def awaiting_own_lessons(self) -> bool:
+        return bool(self._sent)
+
+    def sent(self, block: bytes) -> None:
+        """Note a commit, whose block holds all that the serving model has learned since the one before."""
+        self._sent.append(_Sent(block, self.serving.copy()))
+
+    def read(self, block: bytes) -> bool:
+        """Take the log's next block, between transactions. Returns whether another writer made it."""
+        own = self._sent.popleft() if self._sent and self._sent[0].block == block else None
+        if own and not self._overtaken:
+            self.committed = own.result
+        else:
+            _learn(self.committed, block)
+            self._overtaken = True
+        return own is None
+
+    def refresh(self) -> None:
+        """After reading: if others' lessons came first, serve from them too."""
+        if self._overtaken:
+            self.serving = self.committed.copy()
+            for sent in self._sent:
+                _learn(self.serving, sent.block)
+                sent.result = self.serving.copy()
+            self._overtaken = False
+
+    def rollback(self) -> None:
+        """Forget what was learned since the last commit."""
+        self.serving = (self._sent[-1].result if self._sent else self.committed).copy()
+
+
+def _learn(model: Model, block: bytes) -> None:
+    for lesson in unpack_lessons(block):
+        model.learn(lesson)
