@@ -14,7 +14,6 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from shoal.errors import DamagedError, NewerFormatError
-from shoal.formats.envelope import pack, unpack
 from shoal.formats.lessons import Pause, Replace, pack_lessons, unpack_lessons
 from shoal.pipeline.batch import Batch
 from shoal.records.admission import inadmissible
@@ -23,7 +22,7 @@ from shoal.records.events import Refusal, RefusedError
 from shoal.replica.model import Model
 from shoal.replica.replica import Replica
 from shoal.state.partition import restore
-from shoal.state.store import Changes
+from shoal.state.store import STRAYS
 from tests.rig.offline import Offline
 from tests.rig.streams import event_of, label_of, labelled_events, with_late_labels
 from tests.state.samples import SETTINGS
@@ -149,8 +148,8 @@ class Targets:
 
     def strays(self, chance):
         worker, strays = self.trained(), self.source.pipeline.strays
-        data = mutate_stored(pack("strays", strays.copy_of(strays.live())), chance)
-        worker.pipeline.strays.apply(unpack("strays", data, Changes))
+        data = mutate_stored(STRAYS.pack(strays.copy_of(strays.live())), chance)
+        worker.pipeline.strays.apply(STRAYS.unpack(data))
         return worker
 
 

@@ -3,9 +3,9 @@
 import zipfile
 from pathlib import Path
 
-from shoal.formats.envelope import FORMAT, pack
 from shoal.formats.lessons import Pause, Replace, pack_lessons
 from shoal.replica.model import Model
+from shoal.state.store import STRAYS as STRAYS_FORMAT
 from tests.rig.offline import Offline
 from tests.rig.streams import event_of, label_of, labelled_events, with_late_labels
 
@@ -41,7 +41,7 @@ def samples():
     return {
         "snapshot": worker.model.pack(offset=7),
         "paper": paper.model.pack(),
-        "strays": pack("strays", strays.copy_of(strays.live())),
+        "strays": STRAYS_FORMAT.pack(strays.copy_of(strays.live())),
         **{f"lessons/{n}": block for n, block in enumerate([pack_lessons(control), *worker.lesson_log])},
         **{f"state/{n}": block for n, block in enumerate(worker.state_logs[0])},
     }
@@ -49,6 +49,6 @@ def samples():
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    with zipfile.ZipFile(FOLDER / f"{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(FOLDER / "1.zip", "x", zipfile.ZIP_DEFLATED) as archive:
         for name, data in samples().items():
             archive.writestr(name, data)

@@ -4,11 +4,10 @@ import zipfile
 
 import pytest
 
-from shoal.formats.envelope import FORMAT, unpack
 from shoal.replica.model import Model
 from shoal.replica.replica import Replica
 from shoal.state.partition import restore
-from shoal.state.store import Changes
+from shoal.state.store import STRAYS as STRAYS_FORMAT
 from tests.rig.offline import Offline
 from tests.rig.streams import event_of, label_of
 from tests.state.samples import EVENTS, FOLDER, LEARNED, SETTINGS, STRAYS, WAITING
@@ -16,7 +15,7 @@ from tests.state.samples import EVENTS, FOLDER, LEARNED, SETTINGS, STRAYS, WAITI
 UNSEEN = EVENTS[500:]
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def stored(request):
     """Gives the blocks of one kind, in order."""
     with zipfile.ZipFile(FOLDER / f"{request.param}.zip") as archive:
@@ -54,7 +53,7 @@ def test_waiting_events_labels_remembered_ids_and_histories_come_back(stored):
     worker, served = Offline(**SETTINGS), LEARNED + WAITING
     worker.model, _ = Model.unpack(*stored("snapshot"))
     worker.pipeline.add_partition(0, restore(iter(stored("state"))))
-    worker.pipeline.strays.apply(unpack("strays", *stored("strays"), Changes))
+    worker.pipeline.strays.apply(STRAYS_FORMAT.unpack(*stored("strays")))
     worker.serve(list(map(label_of, EVENTS[:served])))
     next_period = worker.serve(list(map(event_of, EVENTS[served : served + STRAYS])))
     joined = EVENTS[LEARNED : served + STRAYS]

@@ -1,6 +1,8 @@
 """The envelope of everything that Shoal stores: msgpack, with a kind, a format version and a checksum."""
 
-from typing import Any, TypeVar, get_args
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast, get_args
 
 import msgpack
 import msgspec
@@ -9,7 +11,6 @@ from xxhash import xxh3_64_intdigest
 
 from shoal.errors import DamagedError, NewerFormatError
 
-FORMAT = 1
 _ARRAY = 1  # msgpack extension type: [dtype, shape, bytes]
 _NUMERIC_KINDS = "biuf"
 
@@ -23,29 +24,46 @@ class _Envelope(msgspec.Struct):
     body: bytes
 
 
-def pack(kind: str, body: object) -> bytes:
-    packed = msgpack.packb(body, default=_plain)
-    # A body may have many megabytes, and msgspec copies it only once.
-    return msgspec.msgpack.encode(_Envelope(kind, FORMAT, _checksum(FORMAT, packed), packed))
+@dataclass(frozen=True)
+class Format(Generic[Body]):
+    """One stored kind. Its version is 1, and one more for each migration."""
 
+    kind: str
+    body_type: Any
+    migrations: tuple[Callable[[Any], object], ...] = ()
+    """Each takes an untrusted body of one version, as plain values and arrays, to the next."""
 
-def unpack(kind: str, data: bytes, body_type: type[Body]) -> Body:
-    """Check the envelope, then the body's types, each array's dtype included."""
-    try:
-        envelope = msgspec.convert(msgpack.unpackb(data), _Envelope)
-        if envelope.checksum != _checksum(envelope.format, envelope.body):
-            raise ValueError("the checksum does not match")
-        if envelope.format > FORMAT:
+    @property
+    def version(self) -> int:
+        return len(self.migrations) + 1
+
+    def pack(self, body: Body | dict[str, Any]) -> bytes:
+        packed = msgpack.packb(body, default=_plain)
+        # A body may have many megabytes, and msgspec copies it only once.
+        envelope = _Envelope(self.kind, self.version, _checksum(self.version, packed), packed)
+        return msgspec.msgpack.encode(envelope)
+
+    def unpack(self, data: bytes) -> Body:
+        """Check the envelope, migrate the body, then check its types, each array's dtype included."""
+        try:
+            envelope = msgspec.convert(msgpack.unpackb(data), _Envelope)
+            self._check(envelope)
+            body = msgpack.unpackb(envelope.body, ext_hook=_array)
+            for migrate in self.migrations[envelope.format - 1 :]:
+                body = migrate(body)
+            return cast(Body, msgspec.convert(body, self.body_type, dec_hook=_typed_array))
+        except (ValueError, TypeError, LookupError, OverflowError, msgpack.UnpackException) as error:
+            raise DamagedError(f"The {self.kind} is damaged: {error}") from error
+
+    def _check(self, envelope: _Envelope) -> None:
+        require(envelope.checksum == _checksum(envelope.format, envelope.body), "the checksum does not match")
+        require(envelope.kind == self.kind, f"it is marked as {envelope.kind[:40]!r}")
+        require(envelope.format >= 1, "it has no version")
+        if envelope.format > self.version:
             raise NewerFormatError(
-                f"The {kind} is in format {envelope.format}, and this release reads up to format {FORMAT}. "
-                "Run the release that wrote it, or a later one."
+                f"The {self.kind} is in format {envelope.format}, and this release reads up to format "
+                f"{self.version}. Run the release that wrote it, or a later one."
             )
-        if envelope.kind != kind:
-            raise ValueError(f"it is marked as {envelope.kind[:40]!r}")
-        body = msgpack.unpackb(envelope.body, ext_hook=_array)
-        return msgspec.convert(body, body_type, dec_hook=_typed_array)
-    except (ValueError, TypeError, OverflowError, msgpack.UnpackException) as error:
-        raise DamagedError(f"The {kind} is damaged: {error}") from error
 
 
 def require(condition: object, what: str) -> None:

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.formats.envelope import pack, require, unpack
+from shoal.formats.envelope import Format, require
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_TEXT, VIEW_BYTES, Steps, Table
 from shoal.learners.forecaster.lessons import Lessons
 from shoal.records.tables import rows_of, starts_of
@@ -141,12 +141,15 @@ class _Block(msgspec.Struct):
                 lesson.check()
 
 
+LESSONS = Format[_Block]("lesson", _Block)
+
+
 def pack_lessons(lessons: list[Lesson]) -> bytes:
-    return pack("lesson", {"lessons": lessons})
+    return LESSONS.pack({"lessons": lessons})
 
 
 def unpack_lessons(block: bytes) -> list[Lesson]:
-    return unpack("lesson", block, _Block).lessons
+    return LESSONS.unpack(block).lessons
 
 
 def _pattern(cells: NDArray[np.int32], width: int) -> NDArray[np.int32]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from shoal.formats.envelope import pack, unpack
+from shoal.formats.envelope import Format
 
 ALWAYS_KEPT = 3
 # Within each age, in seconds, one snapshot is kept for each span.
@@ -23,12 +23,7 @@ class Snapshot(msgspec.Struct):
     learners: dict[str, dict[str, Any]]
 
 
-def pack_snapshot(snapshot: Snapshot) -> bytes:
-    return pack("snapshot", snapshot)
-
-
-def unpack_snapshot(data: bytes) -> Snapshot:
-    return unpack("snapshot", data, Snapshot)
+SNAPSHOT = Format[Snapshot]("snapshot", Snapshot)
 
 
 def outdated(times: Sequence[float], now: float, max_age: float) -> list[int]:

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from shoal.config import Settings
 from shoal.errors import DamagedError
 from shoal.formats.lessons import Configure, Examples, ForecastLessons, Lesson, Pause, Replace
-from shoal.formats.snapshots import Snapshot, pack_snapshot, unpack_snapshot
+from shoal.formats.snapshots import SNAPSHOT, Snapshot
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.forecaster.settings import ForecasterSettings
 from shoal.learners.settings import ModelSettings
@@ -40,7 +40,7 @@ class Model:
     @classmethod
     def unpack(cls, data: bytes) -> tuple[Self, int]:
         """The model in a snapshot, checked in full, and its offset in the log."""
-        snapshot = unpack_snapshot(data)
+        snapshot = SNAPSHOT.unpack(data)
         try:
             classifier = Classifier.from_state(snapshot.learners["classifier"])
             state = snapshot.learners.get("forecaster")
@@ -55,7 +55,7 @@ class Model:
         learners = {"classifier": self.classifier.to_state()}
         if self.forecaster:
             learners["forecaster"] = self.forecaster.to_state()
-        return pack_snapshot(Snapshot(offset, self.epoch, self.paused, self.configured, learners))
+        return SNAPSHOT.pack(Snapshot(offset, self.epoch, self.paused, self.configured, learners))
 
     def checksum(self) -> str:
         """Twelve hexadecimal digits, so that a Prometheus sample holds it exactly."""

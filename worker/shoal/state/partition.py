@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from shoal.errors import DamagedError
-from shoal.formats.envelope import pack, require, unpack
+from shoal.formats.envelope import Format, require
 from shoal.state.store import Changes, Store
 
 # The places in `PartitionState.gauges`.
@@ -42,6 +42,9 @@ class Slice(msgspec.Struct, tag="slice", tag_field="kind"):
     part: int
     last: bool
     stores: dict[str, Changes]
+
+
+STATE = Format[Delta | Slice]("state", Delta | Slice)
 
 
 class PartitionState:
@@ -94,7 +97,7 @@ class PartitionState:
 
     def delta(self, input_offset: int) -> bytes:
         changes = {name: store.changes() for name, store in self.stores.items() if store.changed}
-        data = pack("state", Delta(self.serial, input_offset, self.gauges.tolist(), changes))
+        data = STATE.pack(Delta(self.serial, input_offset, self.gauges.tolist(), changes))
         self.serial, self.input_offset = self.serial + 1, input_offset
         self.log_bytes += len(data)
         return data
@@ -114,7 +117,7 @@ class PartitionState:
             stores[name] = store.copy_of(store.live(start, stop))
             last &= stop == final
         self._next_slice = None if last else (serial, part + 1)
-        return pack("state", Slice(serial, part, last, stores))
+        return STATE.pack(Slice(serial, part, last, stores))
 
     def commit(self) -> None:
         for store in self.stores.values():
@@ -135,7 +138,7 @@ def restore(blocks: Iterator[bytes]) -> PartitionState:
     state = PartitionState()
     postponed: list[Delta] | None = None  # The deltas that were written between the checkpoint's slices.
     for place, data in enumerate(blocks):
-        record: Delta | Slice = unpack("state", data, Delta | Slice)  # type: ignore[arg-type]
+        record = STATE.unpack(data)
         state.log_bytes += len(data) * isinstance(record, Delta)
         if place == 0 and isinstance(record, Slice) and record.part == 0:
             state.serial, postponed = record.serial, []

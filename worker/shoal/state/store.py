@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from shoal.formats.envelope import require
+from shoal.formats.envelope import Format, require
 from shoal.kernels.spans import Spans
 from shoal.state import entries as kernels
 from shoal.state.entries import KILLED, LENGTH, LIVE, NOWHERE, Entries
@@ -43,6 +43,9 @@ class Changes(msgspec.Struct):
 
     def __bool__(self) -> bool:
         return bool(len(self.deleted) or len(self.keys))
+
+
+STRAYS = Format[Changes]("strays", Changes)
 
 
 class Store:

@@ -7,13 +7,12 @@ from confluent_kafka import Message
 
 from shoal.errors import DamagedError
 from shoal.formats.chunks import Assembler, parse_key, unique_name
-from shoal.formats.envelope import pack, unpack
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import Writer
 from shoal.pipeline.step import Pipeline
-from shoal.state.store import Changes
+from shoal.state.store import STRAYS
 
 _TRIM_SECONDS = 30.0
 
@@ -33,7 +32,7 @@ class StrayLog:
 
     def write(self, writer: Writer) -> None:
         if self._pipeline.strays.changed and (changes := self._pipeline.strays.changes()):
-            writer.write_block("strays", unique_name(self._own), pack("strays", changes))
+            writer.write_block("strays", unique_name(self._own), STRAYS.pack(changes))
 
     def follow(self) -> None:
         """Read what has arrived, between transactions."""
@@ -61,7 +60,7 @@ class StrayLog:
             with suppress(DamagedError):  # Trimming may cut through a block that is no longer needed.
                 block = self._assembler.add(key, message.value(), message.offset() or 0)
         if block:
-            changes = unpack("strays", block.data, Changes)
+            changes = STRAYS.unpack(block.data)
             changes.owners[:] = block.offset
             self._pipeline.strays.apply(changes)
             self._pipeline.strays.commit()

@@ -17,10 +17,10 @@ from shoal.learners.classifier.memory import SERVED, Memory, Record
 
 View = NDArray[np.uint8]
 
-KEY_BYTES = 4
+KEY_BYTES, TRAILER_BYTES = 4, 2
 OPINIONS = SERVED + 1
 ENTRY_BYTES = KEY_BYTES + OPINIONS
-ENTRIES = (VIEW_BYTES - 2) // ENTRY_BYTES
+ENTRIES = (VIEW_BYTES - TRAILER_BYTES) // ENTRY_BYTES
 STEPS_PER_NAT = 24.0
 
 
