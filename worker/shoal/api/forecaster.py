@@ -13,7 +13,7 @@ from shoal.api.frames import Rows
 from shoal.api.values import features_from, label_from, values_of
 from shoal.config.sources import checked_settings
 from shoal.errors import ShoalError
-from shoal.formats.snapshots import pack_snapshot, unpack_snapshot
+from shoal.formats.snapshots import SNAPSHOT
 from shoal.learners.batch import Label
 from shoal.learners.settings import ModelSettings
 from shoal.pipeline.backtest import require_admissible
@@ -98,15 +98,15 @@ class Forecaster:
         state.begin_checkpoint()
         while state.checkpointing:
             slices.append(state.next_slice())
-        snapshot = unpack_snapshot(self._learned.pack())
+        snapshot = SNAPSHOT.unpack(self._learned.pack())
         snapshot.learners[_OWN_PART] = {"slices": slices, "settings": asdict(self._settings.forecast)}
-        Path(path).write_bytes(pack_snapshot(snapshot))
+        Path(path).write_bytes(SNAPSHOT.pack(snapshot))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """A file from `backtest --save` or `model export` has no histories, so its entities start afresh."""
         data = Path(path).read_bytes()
-        learned, own = Model.unpack(data)[0], unpack_snapshot(data).learners.get(_OWN_PART, {})
+        learned, own = Model.unpack(data)[0], SNAPSHOT.unpack(data).learners.get(_OWN_PART, {})
         if not learned.forecaster:
             raise ShoalError(f"{path} holds no forecaster: it was made without a horizon.")
         forecaster = cls(
