@@ -25,12 +25,12 @@ from shoal.state.partition import restore
 from shoal.state.store import STRAYS
 from tests.rig.offline import Offline
 from tests.rig.streams import event_of, label_of, labelled_events, with_late_labels
-from tests.state.samples import SETTINGS
 
 MEMORY_BYTES, SECONDS_A_CASE = 1 << 30, 30
 ODD_NUMBERS = [-1, 0, 1, 7, 4097, 2**31, 2**63 - 1, -(2**63), 0.5, 1e308, float("nan")]
 ODD = [*ODD_NUMBERS, None, True, "", "x" * 300, [], {}, [[1]]]
 EVENTS = [event | {"entity": event["id"] % 5, "period": event["id"] // 5} for event in labelled_events(160)]
+SETTINGS = {"model": {"max_clusters": 64, "max_categories": 64}, "forecast": {"horizon": 2, "clusters": 4}}
 
 
 def mutate_bytes(data, chance):

@@ -1,65 +1,85 @@
-"""What each format version stored still opens, whole."""
+"""What each version stored still opens whole, and gives the answers that it gave then."""
 
+import json
 import zipfile
 
+import numpy as np
 import pytest
 
 from shoal.replica.model import Model
-from shoal.replica.replica import Replica
-from shoal.state.partition import restore
-from shoal.state.store import STRAYS as STRAYS_FORMAT
-from tests.rig.offline import Offline
-from tests.rig.streams import event_of, label_of
-from tests.state.samples import EVENTS, FOLDER, LEARNED, SETTINGS, STRAYS, WAITING
-
-UNSEEN = EVENTS[500:]
+from tests.state import answers
+from tests.state.samples import FOLDER
 
 
-@pytest.fixture(params=[1])
-def stored(request):
-    """Gives the blocks of one kind, in order."""
-    with zipfile.ZipFile(FOLDER / f"{request.param}.zip") as archive:
-        yield lambda kind: [archive.read(name) for name in archive.namelist() if name.startswith(kind)]
+def files_in(name):
+    with zipfile.ZipFile(FOLDER / name) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
-def accuracy_of(model):
-    """Of three classes, the commonest has 40%."""
-    worker = Offline()
-    worker.model = model
-    worker.serve(list(map(event_of, UNSEEN)))
-    return sum(p["predicted"] == e["label"] for p, e in zip(worker.predictions, UNSEEN, strict=True)) / len(
-        UNSEEN
-    )
+SAMPLES = {path.name: files_in(path.name) for path in sorted(FOLDER.glob("*.zip"))}
 
 
-@pytest.mark.parametrize(("kind", "offset"), [("snapshot", 7), ("paper", 0)])
-def test_a_snapshot_opens_with_what_it_had_learned(stored, kind, offset):
-    model, at = Model.unpack(*stored(kind))
-    assert (at, model.classifier.lessons) == (offset, LEARNED)
-    assert accuracy_of(model) > 0.7
+def cases(kind, asked=None):
+    """A case may be about the blocks of another sample, as those of `1.zip`, which holds no answers."""
+    return [
+        pytest.param(SAMPLES[case.get("sample", sample)], case | {"name": name}, id=f"{sample} {name}")
+        for sample, files in SAMPLES.items()
+        for name, case in json.loads(files.get("cases.json", "{}")).get(kind, {}).items()
+        if asked is None or asked in case["answers"]
+    ]
 
 
-def test_the_lessons_teach_a_new_replica(stored):
-    replica = Replica(Model.empty())
-    for block in stored("lessons"):
-        replica.read(block)
-    model, (snapshot, _) = replica.committed, Model.unpack(*stored("snapshot"))
-    assert (model.epoch, model.paused, model.classifier.lessons) == (1, False, LEARNED)
-    assert model.forecaster.lessons == snapshot.forecaster.lessons > 0
-    assert accuracy_of(model) > 0.7
+def leaves(value, path=""):
+    if isinstance(value, dict | list):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {at: leaf for key, each in items for at, leaf in leaves(each, f"{path}/{key}").items()}
+    return {path: value}
 
 
-def test_waiting_events_labels_remembered_ids_and_histories_come_back(stored):
-    worker, served = Offline(**SETTINGS), LEARNED + WAITING
-    worker.model, _ = Model.unpack(*stored("snapshot"))
-    worker.pipeline.add_partition(0, restore(iter(stored("state"))))
-    worker.pipeline.strays.apply(STRAYS_FORMAT.unpack(*stored("strays")))
-    worker.serve(list(map(label_of, EVENTS[:served])))
-    next_period = worker.serve(list(map(event_of, EVENTS[served : served + STRAYS])))
-    joined = EVENTS[LEARNED : served + STRAYS]
-    assert worker.learned() == [(event["features"]["x"], event["label"]) for event in joined]
-    assert worker.counts["duplicate"] == LEARNED
-    assert (next_period.forecasted.counts["next"], len(worker.pipeline.partitions[0].histories)) == (
-        STRAYS,
-        5,
-    )
+def assert_within_rounding(given, recorded, tolerance=3e-4):
+    """Reasons have four decimals, and another CPU may round the other way."""
+    assert leaves(given) == pytest.approx(leaves(recorded), abs=tolerance)
+
+
+@pytest.mark.parametrize(("files", "case"), cases("deployments"))
+def test_a_snapshot_and_the_histories_give_the_same_answers(files, case):
+    assert_within_rounding(answers.as_stored(files, case), case["answers"]["as_stored"])
+    assert Model.unpack(files[case["snapshot"]])[1] == case.get("offset", 7)
+
+
+@pytest.mark.parametrize(("files", "case"), cases("saved"))
+def test_a_saved_model_gives_the_same_answers(files, case, tmp_path):
+    (path := tmp_path / "model.shoal").write_bytes(files[case["name"]])
+    assert_within_rounding(getattr(answers, case["name"])(path, case["rows"]), case["answers"])
+
+
+@pytest.mark.parametrize(("files", "case"), cases("deployments", "joins"))
+def test_waiting_events_held_labels_remembered_ids_and_strays_are_joined_alike(files, case):
+    assert answers.joins(files, case) == case["answers"]["joins"]
+
+
+@pytest.mark.parametrize(("files", "case"), cases("deployments", "after_replay"))
+def test_the_views_of_waiting_events_read_as_they_do_from_that_versions_lessons(files, case):
+    worker = answers.worker_of(files, case)
+    worker.serve(case["labels"])
+    (joined,), (recorded,) = map(answers.examples_in, (worker.lesson_log, [files[case["folder"] + "joined"]]))
+    assert np.array_equal(joined.views, recorded.views)
+    assert len(joined.views)
+
+
+@pytest.mark.parametrize(("files", "case"), cases("deployments", "logged"))
+def test_the_lessons_say_the_same(files, case):
+    assert answers.logged(files, case) == case["answers"]["logged"]
+
+
+# Only a release that learns differently on purpose may move these two, and it then records a sample of its own.
+
+
+@pytest.mark.parametrize(("files", "case"), cases("deployments", "after_late_labels"))
+def test_late_labels_teach_the_same(files, case):
+    assert_within_rounding(answers.after_late_labels(files, case), case["answers"]["after_late_labels"], 1e-3)
+
+
+@pytest.mark.parametrize(("files", "case"), cases("deployments", "after_replay"))
+def test_the_lessons_teach_the_same(files, case):
+    assert_within_rounding(answers.after_replay(files, case), case["answers"]["after_replay"], 1e-3)
