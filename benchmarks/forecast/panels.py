@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shoal.config import Settings
-from shoal.learners.batch import class_name
+from shoal.learners.labels import class_name
 from shoal.pipeline.batch import Batch, Outcome
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event

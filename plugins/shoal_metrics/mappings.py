@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal.hooks import Scale, Sequences
-from shoal.learners.batch import Label, class_name
+from shoal.learners.labels import Label, class_name
 from shoal_metrics.stepwise import values_of
 
 

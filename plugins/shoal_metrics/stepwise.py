@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.hooks import Scale, Sequences
-from shoal.learners.batch import class_name
+from shoal.learners.labels import class_name
 
 Scores = NDArray[np.float64]
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Steps, Table, class_name
+from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Steps, Table
 from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.labels import class_name
 from shoal.records.features import table_of
 
 Row = dict[str, Any]

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from shoal.api.frames import Rows
 from shoal.api.singles import Singles
 from shoal.api.values import label_from, required_label, values_of
-from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Label, Steps
+from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Steps
 from shoal.learners.decision import decide
+from shoal.learners.labels import Label
 from shoal.learners.settings import Decision, ModelSettings
 from shoal.pipeline.classes import Classes
 from shoal.replica.model import Model

@@ -14,7 +14,7 @@ from shoal.api.values import features_from, label_from, values_of
 from shoal.config.sources import checked_settings
 from shoal.errors import ShoalError
 from shoal.formats.snapshots import SNAPSHOT
-from shoal.learners.batch import Label
+from shoal.learners.labels import Label
 from shoal.learners.settings import ModelSettings
 from shoal.pipeline.backtest import require_admissible
 from shoal.pipeline.batch import Batch, Outcome

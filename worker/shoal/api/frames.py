@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.api.values import cells_from, features_from
-from shoal.learners.batch import Label, Table, class_name
+from shoal.learners.batch import Table
+from shoal.learners.labels import Label, class_name
 from shoal.records.features import Column, Features, table_of, table_of_columns
 
 

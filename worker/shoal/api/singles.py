@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from shoal.api.values import features_from
-from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, VIEW_BYTES, Answers, Label, Steps
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, VIEW_BYTES, Answers, Steps
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.classifier.row import PreparedRow
+from shoal.learners.labels import Label
 from shoal.records.features import Features, table_of
 
 _MOST_QUEUED = 256

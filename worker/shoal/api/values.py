@@ -10,7 +10,7 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
-from shoal.learners.batch import Label
+from shoal.learners.labels import Label
 from shoal.records.features import Features, flatten
 from shoal.records.types import ClassLabel
 

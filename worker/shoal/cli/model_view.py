@@ -10,8 +10,8 @@ from rich.table import Table
 
 from shoal.cli.terminal import out
 from shoal.kafka.storage.snapshots import Kept
-from shoal.learners.batch import class_name
 from shoal.learners.classifier.description import ClusterDescription, FeatureInCluster
+from shoal.learners.labels import class_name
 from shoal.replica.model import Model
 from shoal.report.text import shown
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Label = str | int | bool
+from shoal.learners.labels import Label
 
 # A step's action. PREDICT | LEARN predicts first; LEARN_LATE stands alone.
 PREDICT = 1
@@ -17,11 +17,6 @@ NO_LABEL = -1
 
 VIEW_BYTES = 96
 """The size of what the experts said of one event, kept from its prediction until its late lesson."""
-
-
-def class_name(label: Label) -> str:
-    """A class is its text: 1 and "1" are one class, and True is "true"."""
-    return str(label).lower() if isinstance(label, bool) else str(label)
 
 
 class Table(NamedTuple):

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import Answers, class_name
+from shoal.learners.batch import Answers
+from shoal.learners.labels import class_name
 from shoal.learners.settings import Decision
 
 

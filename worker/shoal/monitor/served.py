@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
 from shoal.kernels.compiled import kernel
-from shoal.learners.batch import Answers, Label, class_name
+from shoal.learners.batch import Answers
+from shoal.learners.labels import Label, class_name
 
 _LIKELIEST = 4
 _NO_CLASS = 0

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.config import DriftSettings
-from shoal.learners.batch import Answers, class_name
+from shoal.learners.batch import Answers
+from shoal.learners.labels import class_name
 from shoal.monitor.findings import Episodes, Finding, largest, share_effect
 
 Shares = Mapping[str, float]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import NO_LABEL, Answers, Label, class_name
+from shoal.learners.batch import NO_LABEL, Answers
+from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import MOST_CLASSES
 from shoal.monitor.baselines import BASELINES, Baselines
 

@@ -5,7 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.errors import DamagedError
-from shoal.learners.batch import NO_LABEL, Label, class_name
+from shoal.learners.batch import NO_LABEL
+from shoal.learners.labels import Label, class_name
 from shoal.records.types import ClassLabel
 from shoal.state.store import Integers, Store, keys_of
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from shoal.config.forecast import ForecastSettings
-from shoal.learners.batch import class_name
 from shoal.learners.forecaster.settings import MOST_PERIOD
+from shoal.learners.labels import class_name
 from shoal.records.events import Refusal
 from shoal.records.types import ClassLabel, Event
 

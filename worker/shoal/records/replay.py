@@ -9,7 +9,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from msgspec.structs import replace
 
-from shoal.learners.batch import Label, Table
+from shoal.learners.batch import Table
+from shoal.learners.labels import Label
 from shoal.records.types import Event
 
 _LABELS_A_BATCH = 4000

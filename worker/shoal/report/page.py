@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from shoal.learners.batch import class_name
 from shoal.learners.classifier.description import ClusterDescription
+from shoal.learners.labels import class_name
 from shoal.monitor.baselines import BASELINES
 from shoal.monitor.summary import Summary
 from shoal.pipeline.backtest import Backtest

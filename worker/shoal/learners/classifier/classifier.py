@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import VIEW_BYTES, Answers, Label, Steps, Table
+from shoal.learners.batch import VIEW_BYTES, Answers, Steps, Table
 from shoal.learners.classifier import growth, stored
 from shoal.learners.classifier.allocation import allocate, copy_of
 from shoal.learners.classifier.collector import Report
@@ -24,6 +24,7 @@ from shoal.learners.classifier.memory import COUNTS, WAYS
 from shoal.learners.classifier.names import Names, text_records
 from shoal.learners.classifier.paper import run_paper
 from shoal.learners.classifier.row import PreparedRow
+from shoal.learners.labels import Label
 from shoal.learners.settings import ModelSettings
 
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.learners.batch import Label
 from shoal.learners.classifier.categories import category_of
 from shoal.learners.classifier.clustering.reasons import shares_at_centres
 from shoal.learners.classifier.memory import CENTRE, NUMERIC, OWN_RELEVANCE, Floats, Memory, Records
 from shoal.learners.classifier.names import Names
 from shoal.learners.classifier.paper import answering_groups
 from shoal.learners.classifier.workspace import new_event
+from shoal.learners.labels import Label
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from shoal.learners.batch import NO_TEXT, Label, Table, class_name
+from shoal.learners.batch import NO_TEXT, Table
 from shoal.learners.classifier.allocation import with_room
 from shoal.learners.classifier.job import UNKNOWN
 from shoal.learners.classifier.memory import UNSEEN, WINDOW, Memory
 from shoal.learners.classifier.names import Names, class_key
+from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import ModelSettings
 
 ABSENCE = 10_000

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest, xxh32_intdigest
 
-from shoal.learners.batch import Label, class_name
 from shoal.learners.classifier.job import UNKNOWN
 from shoal.learners.classifier.memory import TEXT_BYTES
+from shoal.learners.labels import Label, class_name
 
 _NO_TEXTS = np.zeros((0, 8 + TEXT_BYTES), np.uint8)
 

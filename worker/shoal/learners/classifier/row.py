@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numba import typeof
 
-from shoal.learners.batch import NO_LABEL, NO_TEXT, VIEW_BYTES, Answers, Label
+from shoal.learners.batch import NO_LABEL, NO_TEXT, VIEW_BYTES, Answers
 from shoal.learners.classifier.collector import Report
 from shoal.learners.classifier.handle import Handle
 from shoal.learners.classifier.job import DONE, TALLIES, Job
 from shoal.learners.classifier.names import Names, text_records
+from shoal.learners.labels import Label
 
 _NO_TALLIES = bytes(8 * TALLIES)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
-from shoal.learners.batch import NO_LABEL, Label, class_name
+from shoal.learners.batch import NO_LABEL
 from shoal.learners.classifier.stored import with_keys
 from shoal.learners.forecaster import job as jobs
 from shoal.learners.forecaster import stored
@@ -23,6 +23,7 @@ from shoal.learners.forecaster.scale import Scale
 from shoal.learners.forecaster.serving import replay, serve
 from shoal.learners.forecaster.settings import ForecasterSettings, checked_labels
 from shoal.learners.forecaster.timeline import COUNTED
+from shoal.learners.labels import Label, class_name
 
 _ARENA_BYTES = 8 << 20
 _FURTHEST_MOVE = 5

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import NO_LABEL, Label
+from shoal.learners.batch import NO_LABEL
 from shoal.learners.forecaster.history import HEADER, largest_size
 from shoal.learners.forecaster.lessons import Lessons
 from shoal.learners.forecaster.memory import FIRST_CLASS, Bytes, Floats, Integers, Shape, in_lanes
@@ -11,6 +11,7 @@ from shoal.learners.forecaster.records import ANSWER, FUTURE, Forecasts, Matured
 from shoal.learners.forecaster.scale import Scale
 from shoal.learners.forecaster.serving import NO_LESSON, Job
 from shoal.learners.forecaster.timeline import COUNTED
+from shoal.learners.labels import Label
 
 
 def job_of(records: Records, histories: list[bytes], shape: Shape, learning: bool, outlook: bool) -> Job:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import Label
 from shoal.learners.forecaster.settings import MOST_CLASSES
+from shoal.learners.labels import Label
 
 
 class Lessons(NamedTuple):

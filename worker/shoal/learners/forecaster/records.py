@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import Label
 from shoal.learners.forecaster.features import Features
 from shoal.learners.forecaster.memory import Bytes, Floats, Integers
 from shoal.learners.forecaster.scale import Scale
+from shoal.learners.labels import Label
 
 # A record's kind. With none of these, it is a period's record and no forecast is wanted.
 ANSWER = 1

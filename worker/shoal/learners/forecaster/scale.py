@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import Label, class_name
 from shoal.learners.forecaster.settings import LARGEST_VALUE, ForecasterSettings
+from shoal.learners.labels import Label, class_name
 
 
 class Scale(NamedTuple):

@@ -11,9 +11,9 @@ from xxhash import xxh3_64_intdigest
 
 from shoal.config.forecast import ForecastSettings
 from shoal.errors import DamagedError
-from shoal.learners.batch import class_name
 from shoal.learners.forecaster.records import ANSWER, CORRECT
 from shoal.learners.forecaster.scale import number_in
+from shoal.learners.labels import class_name
 from shoal.pipeline.forecast.calendar import Calendar
 from shoal.pipeline.forecast.tally import Tally
 from shoal.pipeline.forecast.visits import ERASE, Visit, time_of

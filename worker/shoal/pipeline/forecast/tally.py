@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from shoal.learners.batch import Label, class_name
+from shoal.learners.labels import Label, class_name
 from shoal.pipeline.forecast.visits import Visit, time_of
 from shoal.records.features import Features
 from shoal.records.scanning.features import features_of

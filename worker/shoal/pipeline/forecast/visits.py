@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Answers, Label
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Answers
 from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART
+from shoal.learners.labels import Label
 from shoal.pipeline.batch import LABELS_TOPIC, TOMBSTONE, Batch
 from shoal.pipeline.join import Join
 from shoal.records.types import Event, Identifier

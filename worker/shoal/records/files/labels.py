@@ -6,7 +6,7 @@ from collections import Counter
 from functools import lru_cache
 from typing import cast
 
-from shoal.learners.batch import Label, class_name
+from shoal.learners.labels import Label, class_name
 from shoal.records.files.columns import listed
 from shoal.records.files.sheet import Column, Sheet, UnreadableError, cell_at
 from shoal.records.types import MAX_TEXT

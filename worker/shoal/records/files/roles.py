@@ -1,7 +1,7 @@
 """The cells that are not features: which row this is, whose it is, when it happened, and how it turned out."""
 
 from shoal.config import Settings
-from shoal.learners.batch import Label, class_name
+from shoal.learners.labels import Label, class_name
 from shoal.records.files.labels import check_unique, identifier_cell
 from shoal.records.files.periods import period_cell
 from shoal.records.files.sheet import Column, Sheet, UnreadableError, literal

@@ -17,7 +17,7 @@ import numpy as np
 
 from shoal.config import Settings
 from shoal.errors import ShoalError
-from shoal.learners.batch import Label
+from shoal.learners.labels import Label
 from shoal.records.features import Column, Features, flatten, table_of_columns
 from shoal.records.files.cells import feature_cells
 from shoal.records.files.columns import Columns, choose_features, find_roles

@@ -6,7 +6,8 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import Answers, class_name
+from shoal.learners.batch import Answers
+from shoal.learners.labels import class_name
 from shoal.records.outputs.probabilities import probability_maps
 from shoal.records.types import Event, Prediction
 
