@@ -110,7 +110,7 @@ def test_damaged_lessons_and_histories_leave_a_sound_forecaster(room):
     run, events, chance = Run(horizon=3, max_entities=room), panel(6, 60), np.random.default_rng(0)
     run.send(events[:120])
     (lessons,) = [
-        one.unfold() for one in unpack_lessons(run.lesson_log[0]) if isinstance(one, ForecastLessons)
+        one.lessons for one in unpack_lessons(run.lesson_log[0]) if isinstance(one, ForecastLessons)
     ][-1:]
 
     def damaged(data):

@@ -9,7 +9,7 @@ import msgspec
 from rich.table import Table
 
 from shoal.cli.terminal import out
-from shoal.kafka.storage.snapshots import Kept
+from shoal.kafka.storage.snapshots import StoredSnapshot
 from shoal.learners.classifier.description import ClusterDescription, FeatureInCluster
 from shoal.learners.labels import class_name
 from shoal.replica.model import Model
@@ -18,7 +18,9 @@ from shoal.report.text import shown
 _MOST_CLUSTERS, _MOST_FEATURES = 5, 3
 
 
-def print_model(model: Model, snapshots: list[tuple[Kept, Model | None]] | None, as_json: bool) -> None:
+def print_model(
+    model: Model, snapshots: list[tuple[StoredSnapshot, Model | None]] | None, as_json: bool
+) -> None:
     classifier = model.classifier
     facts = {
         "epoch": model.epoch,
@@ -72,7 +74,7 @@ def _feature(feature: FeatureInCluster) -> str:
     return f"{shown(feature.name)} = {typical} ({feature.relevance:.0%})"
 
 
-def _snapshot(kept: Kept, model: Model | None) -> dict[str, Any]:
+def _snapshot(kept: StoredSnapshot, model: Model | None) -> dict[str, Any]:
     return {
         "snapshot": kept.offset,
         "time": datetime.fromtimestamp(kept.time, UTC).isoformat(timespec="milliseconds"),

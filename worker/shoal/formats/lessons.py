@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.formats.envelope import Format, require
+from shoal.formats.views import CURRENT_VIEWS, FIRST_VIEWS, ViewFormat, migrated
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_TEXT, VIEW_BYTES, Steps, Table
 from shoal.learners.forecaster.lessons import Lessons
 from shoal.records.tables import rows_of, starts_of
@@ -70,7 +71,7 @@ class Examples(_Lesson):
         steps = Steps(self.classes, np.arange(len(late), dtype=np.int32), actions, self.labels, self.weights)
         return table, steps, views
 
-    def check(self) -> None:
+    def check(self, view_format: ViewFormat) -> None:
         rows, cells = (self.sizes.size,), int(self.sizes.sum(dtype=np.int64))
         by_row = (self.sizes, self.labels, self.weights, self.late)
         fill = all(
@@ -79,9 +80,7 @@ class Examples(_Lesson):
         )
         require(all(array.shape == rows for array in by_row), "the rows' arrays differ in shape")
         require(self.numbers.shape == (cells,) and fill, "the cells' arrays differ in shape")
-        require(
-            self.views.shape == (np.count_nonzero(self.late), VIEW_BYTES), "the views have the wrong shape"
-        )
+        require(self.views.shape == (np.count_nonzero(self.late), view_format.size), "a view is missing")
         require(
             (self.sizes >= 0).all() and not np.isinf(self.numbers).any(), "a size or a number is impossible"
         )
@@ -92,23 +91,8 @@ class Examples(_Lesson):
 
 
 class ForecastLessons(_Lesson, tag="forecast"):
-    """The stored form of the forecaster's lessons, which `shoal.learners.forecaster.lessons` describes."""
-
-    classes: list[ClassLabel]
-    distances: NDArray[np.float32]
-    histories: NDArray[np.uint8]
-    sizes: NDArray[np.int64]
-    ages: NDArray[np.int64]
-    ahead: NDArray[np.uint8]
-    futures: NDArray[np.uint8]
-    names: NDArray[np.uint16]
-    numbers: NDArray[np.float64]
-
-    def unfold(self) -> Lessons:
-        return Lessons(*msgspec.structs.astuple(self))
-
-    def check(self) -> None:
-        self.unfold().check()
+    lessons: Lessons
+    """Stored as a list, in the order of its fields."""
 
 
 class Configure(_Lesson):
@@ -129,23 +113,52 @@ class Replace(_Lesson):
     model: bytes
 
 
-Lesson = Examples | ForecastLessons | Configure | Pause | Replace
+class Fence(_Lesson):
+    """Begins an upgrade. A release that does not know this revision stops here."""
+
+    revision: dict[str, int]
+
+
+class Upgrade(_Lesson):
+    """Ends an upgrade, with the packed model that all replicas go on from."""
+
+    revision: dict[str, int]
+    since_fence: int
+    """How many lessons after the fence that model has learned."""
+    model: bytes
+
+
+Lesson = Examples | ForecastLessons | Configure | Pause | Replace | Fence | Upgrade
 
 
 class _Block(msgspec.Struct):
     lessons: list[Lesson]
+    view_format: ViewFormat
 
     def __post_init__(self) -> None:
         for lesson in self.lessons:
-            if isinstance(lesson, Examples | ForecastLessons):
-                lesson.check()
+            if isinstance(lesson, Examples):
+                lesson.check(self.view_format)
+                lesson.views = migrated(lesson.views, self.view_format)
+            elif isinstance(lesson, ForecastLessons):
+                msgspec.convert(lesson.lessons.classes, list[ClassLabel])
+                lesson.lessons.check()
 
 
-LESSONS = Format[_Block]("lesson", _Block)
+def _from_format_1(block: Any) -> object:
+    """It did not name the views' format, and a forecast's fields followed its `kind`."""
+    lessons = [
+        {"kind": "forecast", "lessons": [*lesson.values()][1:]} if lesson["kind"] == "forecast" else lesson
+        for lesson in block["lessons"]
+    ]
+    return {"lessons": lessons, "view_format": FIRST_VIEWS}
+
+
+LESSONS = Format[_Block]("lesson", _Block, (_from_format_1,))
 
 
 def pack_lessons(lessons: list[Lesson]) -> bytes:
-    return LESSONS.pack({"lessons": lessons})
+    return LESSONS.pack({"lessons": lessons, "view_format": CURRENT_VIEWS})
 
 
 def unpack_lessons(block: bytes) -> list[Lesson]:

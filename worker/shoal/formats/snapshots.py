@@ -21,6 +21,7 @@ class Snapshot(msgspec.Struct):
     paused: bool
     configured: bool
     learners: dict[str, dict[str, Any]]
+    revision: dict[str, int] = {}
 
 
 SNAPSHOT = Format[Snapshot]("snapshot", Snapshot)

@@ -1,7 +1,7 @@
 """The model that all replicas share: its learners, and how each kind of lesson changes them."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import msgspec
@@ -9,11 +9,12 @@ from xxhash import xxh3_64_hexdigest
 
 from shoal.config import Settings
 from shoal.errors import DamagedError
-from shoal.formats.lessons import Configure, Examples, ForecastLessons, Lesson, Pause, Replace
+from shoal.formats.lessons import Configure, Examples, Fence, ForecastLessons, Lesson, Pause, Replace, Upgrade
 from shoal.formats.snapshots import SNAPSHOT, Snapshot
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.forecaster.settings import ForecasterSettings
 from shoal.learners.settings import ModelSettings
+from shoal.replica.revisions import exceeds, own_revision, require_known
 
 if TYPE_CHECKING:
     from shoal.learners.forecaster.forecaster import Forecaster
@@ -27,6 +28,10 @@ class Model:
     configured: bool = False
     """Whether the log has given its settings. Until then it has this release's defaults."""
     forecaster: "Forecaster | None" = None
+    revision: dict[str, int] = field(default_factory=own_revision)
+    """That of the log's latest fence. Like the epoch, it belongs to the log and not to the learners."""
+    since_fence: int | None = None
+    """Counts lessons while an upgrade is under way. No snapshot is written then, so it is never stored."""
 
     @classmethod
     def empty(cls, settings: ModelSettings | None = None) -> Self:
@@ -41,21 +46,25 @@ class Model:
     def unpack(cls, data: bytes) -> tuple[Self, int]:
         """The model in a snapshot, checked in full, and its offset in the log."""
         snapshot = SNAPSHOT.unpack(data)
+        require_known(snapshot.revision)
         try:
             classifier = Classifier.from_state(snapshot.learners["classifier"])
             state = snapshot.learners.get("forecaster")
             forecaster = None if state is None else _forecaster_type().from_state(state)
         except (ValueError, KeyError) as error:
             raise DamagedError(f"The snapshot's model is not valid: {error}") from error
-        return cls(
-            classifier, snapshot.epoch, snapshot.paused, snapshot.configured, forecaster
-        ), snapshot.offset
+        model = cls(
+            classifier, snapshot.epoch, snapshot.paused, snapshot.configured, forecaster, snapshot.revision
+        )
+        return model, snapshot.offset
 
     def pack(self, offset: int = 0) -> bytes:
         learners = {"classifier": self.classifier.to_state()}
         if self.forecaster:
             learners["forecaster"] = self.forecaster.to_state()
-        return SNAPSHOT.pack(Snapshot(offset, self.epoch, self.paused, self.configured, learners))
+        return SNAPSHOT.pack(
+            Snapshot(offset, self.epoch, self.paused, self.configured, learners, self.revision)
+        )
 
     def checksum(self) -> str:
         """Twelve hexadecimal digits, so that a Prometheus sample holds it exactly."""
@@ -96,12 +105,25 @@ class Model:
         self.reconfigured(settings.model, forecasting)
         return [Configure({"model": asdict(settings.model), "forecast": asdict(forecasting)})]
 
+    @property
+    def outdated(self) -> bool:
+        """Whether the log's writers are of an earlier release, as far as it tells."""
+        return exceeds(own_revision(), self.revision)
+
+    def next_upgrade_step(self) -> Fence | Upgrade | None:
+        """What the log needs before this release may write to it. `revisions.py` explains the steps."""
+        if self.outdated:
+            return Fence(own_revision())
+        return None if self.since_fence is None else Upgrade(self.revision, self.since_fence, self.pack())
+
     def learn(self, lesson: Lesson) -> None:
+        if self.since_fence is not None and not isinstance(lesson, Fence | Upgrade):
+            self.since_fence += 1
         match lesson:
             case Examples() if not self.paused:
                 self.classifier.run(*lesson.unfold())
             case ForecastLessons() if self.forecaster and not self.paused:
-                self.forecaster.learn(lesson.unfold())
+                self.forecaster.learn(lesson.lessons)
             case Configure():
                 self._configure(lesson)
             case Pause():
@@ -110,6 +132,13 @@ class Model:
                 model = self.unpack(lesson.model)[0]
                 self.classifier, self.forecaster = model.classifier, model.forecaster
                 self.epoch, self.configured = self.epoch + 1, True
+            case Fence() if exceeds(lesson.revision, self.revision):
+                require_known(lesson.revision)
+                # Settings come before all examples, so without them there is nothing to disagree on.
+                self.revision, self.since_fence = lesson.revision, 0 if self.configured else None
+            case Upgrade() if (lesson.revision, lesson.since_fence) == (self.revision, self.since_fence):
+                model = self.unpack(lesson.model)[0]
+                self.classifier, self.forecaster, self.since_fence = model.classifier, model.forecaster, None
 
     def _configure(self, lesson: Configure) -> None:
         try:

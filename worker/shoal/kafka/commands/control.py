@@ -4,20 +4,21 @@ from contextlib import suppress
 from datetime import datetime
 
 from shoal.errors import ShoalError
-from shoal.formats.lessons import Lesson, Pause, Replace
+from shoal.formats.lessons import Fence, Lesson, Pause, Replace
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import LogReader, TrimmedError
 from shoal.kafka.storage.lessons import LessonLog, write_lessons
-from shoal.kafka.storage.snapshots import Kept, Shelf
+from shoal.kafka.storage.snapshots import SnapshotReader, StoredSnapshot
 from shoal.kafka.topics import create_missing, partition_counts
 from shoal.kafka.writer import AbortedError, FencedError, Writer
 from shoal.replica.model import Model
+from shoal.replica.revisions import own_revision
 
 
 class Deployment:
     def __init__(self, clients: Clients, create: bool = False) -> None:
         """`create` lets a model be imported before the first worker starts."""
-        self._clients, self._shelf = clients, Shelf(clients, self._heartbeat)
+        self._clients, self._snapshots = clients, SnapshotReader(clients, self._heartbeat)
         if create and clients.settings.topics.manage:
             create_missing(clients, {"lessons": 1, "snapshots": 1})
         if (topic := clients.settings.topic("lessons")) not in partition_counts(clients):
@@ -32,12 +33,12 @@ class Deployment:
             with LogReader(self._clients, "lessons") as reader, suppress(TrimmedError):
                 return LessonLog(self._clients, reader, self._heartbeat).replica.committed
 
-    def snapshots(self) -> list[tuple[Kept, Model | None]]:
+    def snapshots(self) -> list[tuple[StoredSnapshot, Model | None]]:
         """Oldest first. A damaged one has no model."""
-        return [(kept, self._shelf.load_if_sound(kept)) for kept in self._shelf.list()]
+        return [(stored, self._snapshots.load_if_sound(stored)) for stored in self._snapshots.list()]
 
     def set_paused(self, paused: bool) -> None:
-        self._append(Pause(paused))
+        self._append(Pause(paused), self.model())
 
     def replace(self, model: Model) -> None:
         """The deployment keeps its own model settings, which its workers would put back at their next start."""
@@ -46,15 +47,15 @@ class Deployment:
             fitted = model.adapted_to(current) if current.configured else model
         except ValueError as error:
             raise ShoalError(f"That model does not fit the deployment's model settings: {error}") from None
-        self._append(Replace(fitted.pack()))
+        self._append(Replace(fitted.pack()), current)
 
-    def roll_back(self, target: int | datetime) -> Kept:
+    def roll_back(self, target: int | datetime) -> StoredSnapshot:
         """To the snapshot of this offset, or to the last sound one made up to this time."""
-        for kept in reversed(self._shelf.list()):
-            wanted = kept.offset == target if isinstance(target, int) else kept.time <= target.timestamp()
-            if wanted and (model := self._shelf.load_if_sound(kept)):
+        for stored in reversed(self._snapshots.list()):
+            wanted = stored.offset == target if isinstance(target, int) else stored.time <= target.timestamp()
+            if wanted and (model := self._snapshots.load_if_sound(stored)):
                 self.replace(model)
-                return kept
+                return stored
         which = (
             f"numbered {target}"
             if isinstance(target, int)
@@ -62,10 +63,16 @@ class Deployment:
         )
         raise ShoalError(f"There is no sound snapshot {which}. `shoal model show` lists those that are kept.")
 
-    def _append(self, lesson: Lesson) -> None:
+    def _append(self, lesson: Lesson, current: Model) -> None:
+        if current.outdated and current.configured:
+            raise ShoalError(
+                "The deployment is of an earlier release, whose workers would stop at this change. Nothing was "
+                "changed. Use that release's `shoal`, or upgrade the workers first."
+            )
+        fence: list[Lesson] = [Fence(own_revision())] if current.outdated else []
         try:
             writer = Writer(self._clients, "_control", self._heartbeat)
-            write_lessons(writer, [lesson])
+            write_lessons(writer, [*fence, lesson])
             writer.commit()
         except (AbortedError, FencedError) as error:
             raise ShoalError(

@@ -7,7 +7,6 @@ from contextlib import ExitStack, suppress
 
 import structlog
 
-from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients, close
 from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment, interrupted_by
@@ -21,7 +20,7 @@ from shoal.kafka.loop.progress import ProgressWatch
 from shoal.kafka.loop.snapshot_schedule import SnapshotSchedule
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat, LogReader
-from shoal.kafka.storage.lessons import LessonLog, write_lessons
+from shoal.kafka.storage.lessons import LessonLog
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import AbortedError, Writer
 from shoal.pipeline.alerts import Alerts
@@ -67,7 +66,7 @@ class Session:
             # The writer comes first: it ends any transaction that a predecessor left open in the logs.
             writer = Writer(clients, instance, beat)
             self._lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
-            self._adopt_settings(writer)
+            self._lessons.adopt(settings, writer)
             self._pipeline = Pipeline(settings, partition_count)
             self._strays = StrayLog(clients, hold(LogReader(clients, "strays")), self._pipeline, beat)
 
@@ -115,19 +114,6 @@ class Session:
                 self._closing.set()
                 self._assignment.cancel()
                 close(self._inputs.consumer)
-
-    def _adopt_settings(self, writer: Writer) -> None:
-        try:
-            lessons = self._lessons.replica.committed.lessons_to_adopt(self._settings)
-        except ValueError as error:
-            raise ShoalError(
-                f"The model settings cannot be changed like this on a trained model: {error}"
-            ) from None
-        if lessons:
-            write_lessons(writer, lessons)
-            writer.commit()
-            self._lessons.catch_up()
-            log.info("put the model settings into the log")
 
     def _between_transactions(self) -> None:
         self._heartbeat()

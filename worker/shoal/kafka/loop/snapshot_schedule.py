@@ -10,7 +10,7 @@ from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, TrimmedError
 from shoal.kafka.storage.lessons import LessonLog
-from shoal.kafka.storage.snapshots import Keeper
+from shoal.kafka.storage.snapshots import SnapshotWriter
 from shoal.replica.model import Model
 from shoal.telemetry.metrics import Metrics
 
@@ -30,7 +30,7 @@ class SnapshotSchedule:
         heartbeat: Heartbeat,
     ) -> None:
         self._interval, self._lessons, self._metrics = clients.settings.snapshots.interval, lessons, metrics
-        self._keeper, self._pool = Keeper(clients, heartbeat), pool
+        self._writer, self._pool = SnapshotWriter(clients, heartbeat), pool
         self._running: Future[None] | None = None
         self._blocks, self._time, self._work = 0, time.monotonic(), 0.0
 
@@ -51,7 +51,7 @@ class SnapshotSchedule:
     def write_last(self) -> None:
         """At a clean stop, so that the next start has nothing to replay."""
         if self._has_news:
-            self._keeper.write(self._lessons.replica.committed, self._lessons.offset)
+            self._writer.write(self._lessons.replica.committed, self._lessons.offset)
 
     @property
     def _has_news(self) -> bool:
@@ -59,10 +59,10 @@ class SnapshotSchedule:
 
     def _keep(self, model: Model, offset: int) -> None:
         try:
-            size = self._keeper.write(model, offset)
+            size = self._writer.write(model, offset)
             log.info("wrote a snapshot", offset=offset, lessons=model.classifier.lessons, bytes=size)
             self._metrics.snapshot_bytes.set(size)
-            if written := self._keeper.tidy():
+            if written := self._writer.tidy():
                 self._metrics.snapshot_time.set(written)
         except (KafkaException, ShoalError, TrimmedError) as error:
             log.error("could not keep the snapshots; the log still holds every lesson", error=str(error))

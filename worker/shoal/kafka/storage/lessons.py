@@ -6,12 +6,13 @@ from collections.abc import Iterable
 import structlog
 from confluent_kafka import Message
 
+from shoal.config import Settings
 from shoal.errors import DamagedError, NewerFormatError, ShoalError
 from shoal.formats.chunks import Assembler, parse_key, unique_name
 from shoal.formats.lessons import Lesson, pack_lessons
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, LogReader
-from shoal.kafka.storage.snapshots import Shelf
+from shoal.kafka.storage.snapshots import SnapshotReader
 from shoal.kafka.writer import Writer
 from shoal.replica.replica import Replica
 
@@ -28,13 +29,13 @@ def write_lessons(writer: Writer, lessons: list[Lesson]) -> bytes:
 
 
 class LessonLog:
-    """Construction loads the newest sound snapshot and replays the log after it."""
+    """Construction loads the newest sound snapshot and replays the log after it. Only `adopt` needs a writer."""
 
     def __init__(self, clients: Clients, reader: LogReader, heartbeat: Heartbeat) -> None:
         self._reader, self._heartbeat, self._assembler = reader, heartbeat, Assembler()
         self._shared = False
         self.blocks_read = 0
-        model, offset = Shelf(clients, heartbeat).newest_model()
+        model, offset = SnapshotReader(clients, heartbeat).newest_model()
         self.replica = Replica(model)
         reader.seek(offset)
         self.catch_up()
@@ -69,6 +70,31 @@ class LessonLog:
             foreign |= self._apply(self._reader.poll(_OWN_LESSONS_WAIT / 3), deadline)
         self._shared = foreign
         self.replica.refresh()
+
+    def adopt(self, settings: Settings, writer: Writer) -> None:
+        """Bring the log to this release and these settings. A worker calls it before it writes anything else."""
+        self._lessons_to_adopt(
+            settings
+        )  # A worker that cannot start must not stop those of an earlier release.
+        while step := self.replica.committed.next_upgrade_step():
+            self._commit(writer, [step])
+            log.info("put a step of the upgrade into the log", step=type(step).__name__.lower())
+        if lessons := self._lessons_to_adopt(settings):
+            self._commit(writer, lessons)
+            log.info("put the model settings into the log")
+
+    def _lessons_to_adopt(self, settings: Settings) -> list[Lesson]:
+        try:
+            return self.replica.committed.lessons_to_adopt(settings)
+        except ValueError as error:
+            raise ShoalError(
+                f"The model settings cannot be changed like this on a trained model: {error}"
+            ) from None
+
+    def _commit(self, writer: Writer, lessons: list[Lesson]) -> None:
+        write_lessons(writer, lessons)
+        writer.commit()
+        self.catch_up()
 
     def _apply(self, messages: Iterable[Message], deadline: float = float("inf")) -> bool:
         foreign = False

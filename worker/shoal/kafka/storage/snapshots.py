@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import structlog
 from confluent_kafka import KafkaError, Message
@@ -23,7 +23,7 @@ _NAME = re.compile(r"(\d+)\.(\d+)\.\w+")
 
 
 @dataclass(order=True)
-class Kept:
+class StoredSnapshot:
     offset: int
     """In the lessons log."""
     time: float
@@ -32,42 +32,44 @@ class Kept:
     """Where each chunk's key was last written."""
 
 
-class Shelf:
+class SnapshotReader:
     """Knows where each snapshot lies, and holds none of them in memory."""
 
     def __init__(self, clients: Clients, heartbeat: Heartbeat) -> None:
         self._clients, self._heartbeat = clients, heartbeat
-        self._kept: dict[str, Kept] = {}
+        self._stored: dict[str, StoredSnapshot] = {}
         self._scanned = 0
 
-    def list(self) -> list[Kept]:
+    def list(self) -> list[StoredSnapshot]:
         """Oldest first, sound or not."""
         first, end = bounds(self._clients, self._clients.settings.topic("snapshots"), 0, self._heartbeat)
         for message in self._records(max(first, self._scanned), end):
             self._note(message)
         self._scanned = end
-        return sorted(self._kept.values())
+        return sorted(self._stored.values())
 
-    def load(self, kept: Kept) -> Model:
-        records = self._records(min(kept.chunks.values()), max(kept.chunks.values()) + 1)
-        chunks = {parse_key(m.key()): m.value() or b"" for m in records if m.key() in kept.chunks}
+    def load(self, stored: StoredSnapshot) -> Model:
+        records = self._records(min(stored.chunks.values()), max(stored.chunks.values()) + 1)
+        chunks = {parse_key(m.key()): m.value() or b"" for m in records if m.key() in stored.chunks}
         model, offset = Model.unpack(b"".join(chunks[key] for key in sorted(chunks)))
-        if offset != kept.offset:
-            raise DamagedError(f"The snapshot is of offset {offset}, but its key says {kept.offset}")
+        if offset != stored.offset:
+            raise DamagedError(f"The snapshot is of offset {offset}, but its key says {stored.offset}")
         return model
 
-    def load_if_sound(self, kept: Kept) -> Model | None:
+    def load_if_sound(self, stored: StoredSnapshot) -> Model | None:
         try:
-            return self.load(kept)
+            return self.load(stored)
         except DamagedError as error:
-            log.warning("skipped a damaged snapshot", snapshot=kept.name, error=str(error))
+            log.warning("skipped a damaged snapshot", snapshot=stored.name, error=str(error))
             return None
 
     def newest_model(self) -> tuple[Model, int]:
         """The newest sound model, and the offset at which the log continues it."""
         settings, listed = self._clients.settings, self.list()
-        sound = ((model, kept.offset) for kept in reversed(listed) if (model := self.load_if_sound(kept)))
-        model, offset = next(sound, None) or (Model.empty(), 0)
+        sound = (
+            (model, stored.offset) for stored in reversed(listed) if (model := self.load_if_sound(stored))
+        )
+        model, offset = next(sound, None) or (replace(Model.empty(), revision={}), 0)
         first, end = bounds(self._clients, settings.topic("lessons"), 0, self._heartbeat)
         if first <= offset <= end:
             return model, offset
@@ -95,19 +97,23 @@ class Shelf:
         if not (match := _NAME.fullmatch(name)):
             log.warning("ignored a foreign record among the snapshots", offset=message.offset())
             return
-        kept = self._kept.setdefault(name, Kept(int(match[1]), int(match[2]) / 1000, name))
-        kept.chunks[key] = message.offset() or 0
+        stored = self._stored.setdefault(name, StoredSnapshot(int(match[1]), int(match[2]) / 1000, name))
+        stored.chunks[key] = message.offset() or 0
         if message.value() is None:
-            del kept.chunks[key]
-        if not kept.chunks:
-            del self._kept[name]
+            del stored.chunks[key]
+        if not stored.chunks:
+            del self._stored[name]
 
 
-class Keeper:
+class SnapshotWriter:
     """Writes outside the worker's transactions: a snapshot holds committed lessons only, so any is valid."""
 
     def __init__(self, clients: Clients, heartbeat: Heartbeat) -> None:
-        self._clients, self._heartbeat, self._shelf = clients, heartbeat, Shelf(clients, heartbeat)
+        self._clients, self._heartbeat, self._snapshots = (
+            clients,
+            heartbeat,
+            SnapshotReader(clients, heartbeat),
+        )
         self._failures: list[KafkaError] = []
         self._producer = clients.producer(
             None, on_delivery=lambda error, _: self._failures.append(error), **{"message.timeout.ms": 30_000}
@@ -127,32 +133,34 @@ class Keeper:
 
     def tidy(self) -> float | None:
         """Read the newest back, and drop only what they make needless. Returns when the newest sound one was made."""
-        listed = self._shelf.list()
-        self._sound = {kept.name: self._sound[kept.name] for kept in listed if kept.name in self._sound}
-        newest: list[Kept] = []
+        listed = self._snapshots.list()
+        self._sound = {
+            stored.name: self._sound[stored.name] for stored in listed if stored.name in self._sound
+        }
+        newest: list[StoredSnapshot] = []
         while listed and len(newest) < ALWAYS_KEPT:
-            if self._is_sound(kept := listed.pop()):
-                newest.insert(0, kept)
+            if self._is_sound(stored := listed.pop()):
+                newest.insert(0, stored)
         if len(newest) == ALWAYS_KEPT:
             trim(self._clients, "lessons", 0, newest[0].offset)
             self._thin(listed, newest)
         return newest[-1].time if newest else None
 
-    def _thin(self, older: list[Kept], newest: list[Kept]) -> None:
-        sound = [kept for kept in older if self._is_sound(kept)]
-        times = [kept.time for kept in sound + newest]
+    def _thin(self, older: list[StoredSnapshot], newest: list[StoredSnapshot]) -> None:
+        sound = [stored for stored in older if self._is_sound(stored)]
+        times = [stored.time for stored in sound + newest]
         dropped = [
             sound[place] for place in outdated(times, time.time(), self._clients.settings.snapshots.max_age)
         ]
-        for kept in dropped + [kept for kept in older if kept not in sound]:
-            for key in kept.chunks:
+        for stored in dropped + [stored for stored in older if stored not in sound]:
+            for key in stored.chunks:
                 self._produce(key, None)
         self._producer.flush(TIMEOUT)
 
-    def _is_sound(self, kept: Kept) -> bool:
-        if kept.name not in self._sound:
-            self._sound[kept.name] = self._shelf.load_if_sound(kept) is not None
-        return self._sound[kept.name]
+    def _is_sound(self, stored: StoredSnapshot) -> bool:
+        if stored.name not in self._sound:
+            self._sound[stored.name] = self._snapshots.load_if_sound(stored) is not None
+        return self._sound[stored.name]
 
     def _produce(self, key: bytes, value: bytes | None) -> None:
         topic = self._clients.settings.topic("snapshots")

@@ -117,7 +117,7 @@ class ForecastStage:
             result.keys += [visit.key for visit in answered]
         for matured in served.matured:
             self._scorer.score(matured, result.scores)
-        result.lessons += [ForecastLessons(*lessons) for lessons in served.lessons]
+        result.lessons += [ForecastLessons(lessons) for lessons in served.lessons]
         result.counts.update(served.counts)
         if self._objective:
             result.scores.failures += self._objective.failures

@@ -1,0 +1,28 @@
+"""Revisions say how lessons are learned and stored. An upgrade changes the log's revision at one offset.
+
+A release may learn old lessons differently, so its replicas would differ by the snapshot that each began from. Hence:
+
+1. A worker commits a `Fence`. Earlier releases stop when they read it, so all their snapshots lie before it.
+2. It reads to the end of the log, and commits its model in an `Upgrade`, which every reader takes for its own.
+3. Readers ignore an `Upgrade` that is not the first, or that misses a lesson. Its writer then tries again if need be.
+"""
+
+from shoal.errors import NewerFormatError
+from shoal.formats.lessons import LESSONS
+from shoal.formats.snapshots import SNAPSHOT
+from shoal.learners import revision as learning
+
+
+def own_revision() -> dict[str, int]:
+    return learning.current() | {"lesson": LESSONS.version, "snapshot": SNAPSHOT.version}
+
+
+def exceeds(revision: dict[str, int], other: dict[str, int]) -> bool:
+    return any(version > other.get(part, 0) for part, version in revision.items())
+
+
+def require_known(revision: dict[str, int]) -> None:
+    if exceeds(revision, own_revision()):
+        raise NewerFormatError(
+            "The model is of a later release. Run the release that wrote it, or a later one."
+        )
