@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from benchmarks.operations.feed import deployed, encoded, feed, start_replicas
 from benchmarks.worker import loads
-from benchmarks.worker.race import SCORED, race, shoal
+from benchmarks.worker.race import race, shoal
 
 SECONDS = 12
 PROBE_SECONDS = 0.01
@@ -28,7 +28,7 @@ def at_half_load(kafka, folder):
     rows, count = loads.real(folder, "elec2"), 2_000_000
     with deployed(kafka) as source:
         loads.fill(source, loads.events(rows, count))
-        full = race(shoal(), source, count, [label for _, label in rows[:SCORED]], seconds=5).rate
+        full = race(shoal(), source, count, seconds=5).rate
     for rate in (1000, full / 2):
         messages = list(encoded(loads.events(rows, round(rate * SECONDS))))
         with deployed(kafka) as deployment:

@@ -1,6 +1,7 @@
 """The worker beside its peers, on one broker and the same events."""
 
 import argparse
+import json
 import random
 import statistics
 from pathlib import Path
@@ -9,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.worker import loads
-from benchmarks.worker.race import SCORED, Result, delete_topics, loop, quix, race, shoal
+from benchmarks.worker.race import SCORED, delete_topics, in_turns, loop, median, quix, shoal
 from tests.rig.deployment import Deployment
 from tests.rig.kafka import Cluster
 from tests.rig.registry import Registry
@@ -34,21 +35,19 @@ class Bench:
         source = loads.fill(
             Deployment(self._brokers).create(), reshape(loads.events(rows, count)), **encoding
         )
-        rounds = [
-            [race(contestant, source, count, labels, self._seconds) for contestant in contestants.values()]
-            for _ in range(self._rounds)
-        ]
+        results = list(
+            map(median, in_turns(contestants, self._rounds, source, count, self._seconds).values())
+        )
         delete_topics(source)
-        results = [
-            Result(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)
-        ]
         for program, result in zip(contestants, results, strict=True):
+            answers = zip(map(json.loads, result.first_answers), labels, strict=False)
+            accuracy = statistics.mean(answer["predicted"] == label for answer, label in answers)
             figures = (f"{result.rate:,.0f}", f"{result.cpu:.1f}", f"{result.megabytes:.0f}")
             self.table.add_row(
                 name,
                 program,
                 *figures,
-                f"{result.accuracy:.1%}" if result.accuracy else "",
+                f"{accuracy:.1%}" if accuracy else "",
                 f"{results[0].rate / result.rate:.2f}",
             )
         print(f"{name}: {[round(result.rate) for result in results]}", flush=True)

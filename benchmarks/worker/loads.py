@@ -1,7 +1,7 @@
 """What the worker is fed."""
 
 from collections import deque
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 
 import msgspec
 import numpy as np
@@ -15,12 +15,12 @@ def real(folder, name):
     return list(zip(frame.drop(columns="label").to_dict("records"), frame["label"].astype(str), strict=True))
 
 
-def generated(seed, features, classes=2):
+def generated(seed, features, classes=2, decimals=4):
     """Overlapping clouds, three to a class."""
     chance = np.random.default_rng(seed)
     clouds = chance.integers(3 * classes, size=_GENERATED_ROWS)
     centres = chance.normal(size=(3 * classes, features)) * 2.5 / features**0.5
-    values = (centres[clouds] + chance.normal(size=(_GENERATED_ROWS, features))).round(4)
+    values = (centres[clouds] + chance.normal(size=(_GENERATED_ROWS, features))).round(decimals)
     names = [f"f{column}" for column in range(features)]
     return [
         (dict(zip(names, row, strict=True)), f"c{cloud % classes}")
@@ -28,9 +28,9 @@ def generated(seed, features, classes=2):
     ]
 
 
-def events(rows, count):
+def events(rows, size):
     """The rows over and over, each time under new ids."""
-    for number, (features, label) in enumerate(islice(cycle(rows), count)):
+    for number, (features, label) in enumerate(islice(cycle(rows), size)):
         yield {"id": f"e{number}", "features": features, "label": label}
 
 
@@ -42,6 +42,12 @@ def late(records, delay):
         yield record
         if len(labels) > delay:
             yield labels.popleft()
+
+
+def seldom_labelled(records, one_in):
+    """Takes `late` records. The other events wait for ever."""
+    labels = count()
+    return (record for record in records if "features" in record or next(labels) % one_in == 0)
 
 
 def flat(records):

@@ -1,6 +1,7 @@
 """Times a program that works off a filled topic, by watching its output topic grow."""
 
-import json
+import math
+import statistics
 import subprocess
 import sys
 import time
@@ -19,7 +20,7 @@ from tests.rig.tools import cached
 ROOT = Path(__file__).parents[2]
 QUIX = ("quixstreams[avro]==3.28.1", f"river=={version('river')}")
 SCORED = 5000
-"""Accuracy is over this many first events, which even the slowest peer reaches."""
+"""This many first answers are kept, which even the slowest peer reaches."""
 _SAMPLE_SECONDS = 0.05
 
 
@@ -29,7 +30,7 @@ class Result(NamedTuple):
     cpu: float
     """Microseconds an event, in all the program's threads."""
     megabytes: float
-    accuracy: float
+    first_answers: list[bytes]
 
 
 class Sample(NamedTuple):
@@ -39,10 +40,10 @@ class Sample(NamedTuple):
     memory: int
 
 
-def shoal(*settings):
+def shoal(*settings, program=SHOAL):
     def command(run, source):
         chosen = [word for each in (f"topics.events={source}", *settings) for word in ("--set", each)]
-        return [*SHOAL, "run", *run.flags, "--metrics-port", "0", "--set", "log_level=error", *chosen]
+        return [*program, "run", *run.flags, "--metrics-port", "0", "--set", "log_level=error", *chosen]
 
     return command
 
@@ -78,28 +79,42 @@ def running(command):
         process.wait()
 
 
-def race(contestant, source, events, labels, seconds):
-    """From its first readable answer to its last, or for `seconds`. So start-up is not counted."""
+def race(contestant, source, events, seconds, untimed=0):
+    """From its first readable answer past the `untimed` to its last, or for `seconds`. So start-up is not counted."""
     run = Deployment(source.brokers).create("predictions")
     samples = []
     with running(contestant(run, source.topic("events"))) as process:
         while not samples or (samples[-1].answers < events and samples[-1].time - samples[0].time < seconds):
             time.sleep(_SAMPLE_SECONDS)
             assert process.poll() is None, f"{process.args} has exited"
-            if (answers := readable(run)) > (samples[-1].answers if samples else 0):
+            if (answers := readable(run)) > (samples[-1].answers if samples else untimed):
                 cpu = sum(process.cpu_times()[:2])
                 samples.append(Sample(time.monotonic(), answers, cpu, process.memory_info().rss))
     # The last stretch may have waited for more input before it was committed.
     first, last = samples[0], samples[-2 if samples[-1].answers >= events and len(samples) > 2 else -1]
     answers, peak = last.answers - first.answers, max(sample.memory for sample in samples)
     result = Result(
-        answers / (last.time - first.time),
-        (last.cpu - first.cpu) / answers * 1e6,
+        answers / (last.time - first.time) if answers else math.nan,
+        (last.cpu - first.cpu) / answers * 1e6 if answers else math.nan,
         peak / 1e6,
-        _accuracy(run, labels[: min(SCORED, last.answers // 2 * 2 - len(samples))]),
+        _first_answers(run, min(SCORED, last.answers // 2 * 2 - len(samples))),
     )
     delete_topics(run)
     return result
+
+
+def in_turns(contestants, rounds, *course):
+    """Each contestant's results, by name. They take turns, so that a slow spell of the machine falls on all."""
+    results = {name: [] for name in contestants}
+    for _ in range(rounds):
+        for name, contestant in contestants.items():
+            results[name].append(race(contestant, *course))
+    return results
+
+
+def median(results):
+    *figures, answers = zip(*results, strict=True)
+    return Result(*map(statistics.median, figures), max(answers, key=len))
 
 
 def readable(run, partitions=1):
@@ -117,11 +132,10 @@ def delete_topics(run):
         deletion.result()
 
 
-def _accuracy(run, labels):
+def _first_answers(run, count):
     consumer = Consumer(run.client | {"group.id": "reader", "enable.auto.commit": False})
     consumer.assign([TopicPartition(run.topic("predictions"), 0, OFFSET_BEGINNING)])
-    answers = [json.loads(message.value()) for message in consumer.consume(len(labels), 20)]
+    answers = [message.value() for message in consumer.consume(count, 20)]
     consumer.close()
-    return sum(answer["predicted"] == label for answer, label in zip(answers, labels, strict=True)) / len(
-        labels
-    )
+    assert len(answers) == count
+    return answers

@@ -1,0 +1,1 @@
+"""What each piece of hand-written code gains over a library or a plain form."""
