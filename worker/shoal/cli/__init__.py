@@ -9,6 +9,7 @@ from typing import cast
 import typer
 
 from shoal.cli import backtest, check, dead_letters, demo, model, plugins, run, send
+from shoal.cli.options import grouped
 from shoal.errors import ShoalError
 
 app = typer.Typer(
@@ -19,15 +20,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (demo.demo, backtest.backtest, send.send, run.run, check.check, plugins.plugins):
-    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)  # Else it is cut to one line.
+    summary = (command.__doc__ or "").partition("\n")[0]  # Typer's own is cut to one line.
+    app.command(short_help=summary)(grouped(command))
 app.add_typer(model.app, name="model")
 app.add_typer(dead_letters.app, name="dead-letters")
 
 
 def main() -> None:
-    cast(TextIOWrapper, sys.stdout).reconfigure(
-        errors="backslashreplace"
-    )  # For users' text in an ASCII locale.
+    # For users' text in an ASCII locale.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     # Imports and batches make countless containers, and each collection scans them all: at the exit too.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

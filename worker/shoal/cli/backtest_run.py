@@ -1,12 +1,16 @@
 """A backtest from its first row to its printed scores."""
 
 import json
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import astuple
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import NamedTemporaryFile
 
+import msgspec
+
+from shoal.cli.backtest import OutputOptions
 from shoal.cli.backtest_view import notes_on, print_scores
-from shoal.cli.outputs import records_file
 from shoal.cli.terminal import mention_compiling, note, replacing, with_progress
 from shoal.config import Settings
 from shoal.errors import ShoalError
@@ -15,14 +19,9 @@ from shoal.records.files import ROWS_A_BATCH, EventFile
 from shoal.records.replay import replay
 
 
-class Outputs(NamedTuple):
-    predictions: Path | None
-    forecasts: Path | None
-    model: Path | None
-    report: Path | None
-
-
-def run_backtest(rows: EventFile, settings: Settings, delay: int, paths: Outputs, as_json: bool) -> None:
+def run_backtest(
+    rows: EventFile, settings: Settings, delay: int, paths: OutputOptions, as_json: bool
+) -> None:
     _check_distinct(paths)
     mention_compiling()
     backtest = Backtest(
@@ -34,11 +33,13 @@ def run_backtest(rows: EventFile, settings: Settings, delay: int, paths: Outputs
     batches = rows.batches(longest, as_table=not cuts_periods)  # Periods add up events' own features.
     with ExitStack() as files:
         # All are opened first, so that a wrong path is found before the work is done.
-        write_predictions = paths.predictions and files.enter_context(records_file(paths.predictions, rows))
-        write_forecasts = paths.forecasts and files.enter_context(
-            records_file(paths.forecasts, rows, by_row=not cuts_periods)
+        write_predictions = paths.output and files.enter_context(
+            _records_file(paths.output, rows, by_row=True)
         )
-        saved = paths.model and files.enter_context(replacing(paths.model, rows.path))
+        write_forecasts = paths.forecasts and files.enter_context(
+            _records_file(paths.forecasts, rows, by_row=not cuts_periods)
+        )
+        saved = paths.save and files.enter_context(replacing(paths.save, rows.path))
         report = paths.report and files.enter_context(replacing(paths.report, rows.path))
         for outcome in backtest.run(replay(with_progress(batches, rows.size, "Backtest"), delay)):
             if write_predictions:
@@ -60,7 +61,20 @@ def run_backtest(rows: EventFile, settings: Settings, delay: int, paths: Outputs
         print_scores(backtest.scores())
 
 
-def _check_distinct(paths: Outputs) -> None:
-    named = [path.resolve() for path in paths if path and not path.is_char_device()]
+@contextmanager
+def _records_file(
+    path: Path, table: EventFile, by_row: bool
+) -> Iterator[Callable[[Iterable[object]], object]]:
+    """Gives the function that writes records. Those that come one a row are put back in the order of the file."""
+    with replacing(path, table.path) as file, NamedTemporaryFile(dir=table.scratch) as unsorted:
+        target = unsorted if by_row and table.reordered else file
+        yield lambda records: target.write(msgspec.json.Encoder().encode_lines(records))
+        if unsorted.tell():
+            unsorted.flush()
+            file.writelines(table.in_file_order(Path(unsorted.name)))
+
+
+def _check_distinct(paths: OutputOptions) -> None:
+    named = [path.resolve() for path in astuple(paths) if path and not path.is_char_device()]
     if len(set(named)) < len(named):
         raise ShoalError("Two outputs have the same name. Give each its own.")

@@ -4,16 +4,10 @@ import json
 
 import typer
 
-from shoal.cli import options
+from shoal.cli.options import Json, KafkaOptions
 
 
-def check(
-    config: options.Config = None,
-    brokers: options.Brokers = None,
-    name: options.Name = None,
-    as_json: options.Json = False,
-    assignments: options.Set = None,
-) -> None:
+def check(kafka: KafkaOptions, as_json: Json = False) -> None:
     """Check the settings, brokers, rights and topics, and show how the newest records are read.
 
     It writes nothing, and is safe beside running workers. It exits with 1 if anything must be fixed.
@@ -24,7 +18,7 @@ def check(
     from shoal.records.preview import preview
 
     findings = []
-    for finding in run_checks(options.settings(config, assignments, brokers=brokers, name=name)):
+    for finding in run_checks(kafka.clients()):
         findings.append(finding)
         if not as_json:
             print(f"{finding.level:<5} {finding.subject:<9} {preview(finding.message, 2000)}", flush=True)

@@ -4,12 +4,11 @@ import base64
 import json
 from collections import Counter, deque
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shoal.cli.options import Brokers, Config, Name, Set, settings
+from shoal.cli.options import KafkaOptions, grouped
 from shoal.errors import ShoalError
 
 if TYPE_CHECKING:
@@ -25,21 +24,19 @@ Again = Annotated[bool, typer.Option("--all", help="Also those that were replaye
 
 
 @app.command("list")
+@grouped
 def list_(
+    kafka: KafkaOptions,
     reason: Reason = None,
     again: Again = False,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the newest to show.")] = 10,
     as_json: Annotated[bool, typer.Option("--json", help="Print every one whole, as JSON Lines.")] = False,
-    brokers: Brokers = None,
-    name: Name = None,
-    config: Config = None,
-    assignments: Set = None,
 ) -> None:
     """Count the dead letters that await a replay, and show the newest.
 
     Example: shoal dead-letters list --name fraud --reason invalid
     """
-    letters = _open(config, assignments, brokers, name, reason, again)
+    letters = _open(kafka, reason, again)
     counts, newest = Counter[str](), deque["Letter"](maxlen=limit)
     for letter in letters:
         if as_json:
@@ -54,39 +51,25 @@ def list_(
 
 
 @app.command()
-def replay(
-    reason: Reason = None,
-    again: Again = False,
-    brokers: Brokers = None,
-    name: Name = None,
-    config: Config = None,
-    assignments: Set = None,
-) -> None:
+@grouped
+def replay(kafka: KafkaOptions, reason: Reason = None, again: Again = False) -> None:
     """Produce dead letters to the topics that they came from, each once. Those topics' other readers see them too.
 
     Example: shoal dead-letters replay --name fraud --reason too_large
     """
-    counts = _open(config, assignments, brokers, name, reason, again).replay()
+    counts = _open(kafka, reason, again).replay()
     print(f"Replayed {counts['replayed']:,} dead letters.")
     if counts["cut"]:
         print(f"Left {counts['cut']:,} that were too large to keep whole. `list --all` says where they are.")
 
 
-def _open(
-    config: Path | None,
-    assignments: list[str] | None,
-    brokers: str | None,
-    name: str | None,
-    reason: str | None,
-    again: bool,
-) -> "DeadLetters":
-    from shoal.kafka.clients import Clients
+def _open(kafka: KafkaOptions, reason: str | None, again: bool) -> "DeadLetters":
     from shoal.kafka.commands.replay import DeadLetters
     from shoal.records.events import REASONS
 
     if reason not in (None, *REASONS):
         raise ShoalError(f"--reason is one of {', '.join(REASONS)}")
-    return DeadLetters(Clients(settings(config, assignments, brokers=brokers, name=name)), reason, again)
+    return DeadLetters(kafka.clients(), reason, again)
 
 
 def _show(letter: "Letter") -> None:

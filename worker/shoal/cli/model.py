@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shoal.cli.options import Brokers, Config, Json, Name, Set, settings
+from shoal.cli.options import Json, KafkaOptions, grouped
 from shoal.errors import ShoalError
 
 if TYPE_CHECKING:
@@ -21,16 +21,14 @@ _REACH = "Every replica follows within moments."
 
 
 @app.command()
+@grouped
 def show(
+    kafka: KafkaOptions,
     file: Annotated[
         Path | None,
         typer.Argument(exists=True, dir_okay=False, help="A saved model, instead of a deployment's."),
     ] = None,
     as_json: Json = False,
-    brokers: Brokers = None,
-    name: Name = None,
-    config: Config = None,
-    assignments: Set = None,
 ) -> None:
     """Print the model, its clusters and the kept snapshots.
 
@@ -41,17 +39,15 @@ def show(
     if file:
         print_model(_load(file), None, as_json)
     else:
-        deployment = _connect(config, assignments, brokers, name)
+        deployment = _connect(kafka)
         print_model(deployment.model(), deployment.snapshots(), as_json)
 
 
 @app.command()
+@grouped
 def export(
+    kafka: KafkaOptions,
     file: Annotated[Path, typer.Argument(dir_okay=False, help="Where to save it.")],
-    brokers: Brokers = None,
-    name: Name = None,
-    config: Config = None,
-    assignments: Set = None,
 ) -> None:
     """Save the current model to a file.
 
@@ -59,85 +55,74 @@ def export(
     """
     from shoal.cli.terminal import replacing
 
-    model = _connect(config, assignments, brokers, name).model()
+    model = _connect(kafka).model()
     with replacing(file) as saved:
         saved.write(model.pack())
     print(f"Saved a model of {model.classifier.lessons:,} lessons to {file}.")
 
 
 @app.command("import")
+@grouped
 def import_(
+    kafka: KafkaOptions,
     file: Annotated[
         Path, typer.Argument(exists=True, dir_okay=False, help="From `export` or `backtest --save`.")
     ],
-    brokers: Brokers = None,
-    name: Name = None,
-    config: Config = None,
-    assignments: Set = None,
 ) -> None:
     """Replace the model with a saved one, and start a new epoch.
 
     Example: shoal model import fraud.shoal --name fraud
     """
     model = _load(file)
-    _connect(config, assignments, brokers, name, create=True).replace(model)
+    _connect(kafka, create=True).replace(model)
     print(f"Imported a model of {model.classifier.lessons:,} lessons. {_REACH}")
 
 
 @app.command()
+@grouped
 def rollback(
+    kafka: KafkaOptions,
     to: Annotated[
         str, typer.Argument(help="A snapshot's number, or an ISO 8601 time (UTC unless it says otherwise).")
     ],
-    brokers: Brokers = None,
-    name: Name = None,
-    config: Config = None,
-    assignments: Set = None,
 ) -> None:
     """Go back to a kept snapshot, or to the last one made up to a time, and start a new epoch.
 
     Example: shoal model rollback 2027-03-01T08:00 --name fraud
     """
     target = _target(to)
-    kept = _connect(config, assignments, brokers, name).roll_back(target)
+    kept = _connect(kafka).roll_back(target)
     print(
         f"Rolled back to snapshot {kept.offset} of {datetime.fromtimestamp(kept.time, UTC):%F %T} UTC. {_REACH}"
     )
 
 
 @app.command()
-def pause(brokers: Brokers = None, name: Name = None, config: Config = None, assignments: Set = None) -> None:
+@grouped
+def pause(kafka: KafkaOptions) -> None:
     """Stop learning. Predictions go on, and labels are scored but never learned.
 
     Example: shoal model pause --name fraud
     """
-    _connect(config, assignments, brokers, name).set_paused(True)
+    _connect(kafka).set_paused(True)
     print(f"Learning is paused. {_REACH}")
 
 
 @app.command()
-def resume(
-    brokers: Brokers = None, name: Name = None, config: Config = None, assignments: Set = None
-) -> None:
+@grouped
+def resume(kafka: KafkaOptions) -> None:
     """Learn again after a pause.
 
     Example: shoal model resume --name fraud
     """
-    _connect(config, assignments, brokers, name).set_paused(False)
+    _connect(kafka).set_paused(False)
     print(f"Learning goes on. {_REACH}")
 
 
-def _connect(
-    config: Path | None,
-    assignments: list[str] | None,
-    brokers: str | None,
-    name: str | None,
-    create: bool = False,
-) -> "Deployment":
-    from shoal.kafka.clients import Clients
+def _connect(kafka: KafkaOptions, create: bool = False) -> "Deployment":
     from shoal.kafka.commands.control import Deployment
 
-    return Deployment(Clients(settings(config, assignments, brokers=brokers, name=name)), create)
+    return Deployment(kafka.clients(), create)
 
 
 def _load(file: Path) -> "Model":

@@ -2,12 +2,10 @@
 
 import json
 
-from shoal.cli import options
+from shoal.cli.options import Json, SettingOptions
 
 
-def plugins(
-    as_json: options.Json = False, config: options.Config = None, assignments: options.Set = None
-) -> None:
+def plugins(given: SettingOptions, as_json: Json = False) -> None:
     """List the installed plugins, and check the ones that the settings turn on.
 
     Example: shoal plugins --set forecast.objective=dtw
@@ -20,7 +18,7 @@ def plugins(
     from shoal.monitor.detectors import Detectors
     from shoal.monitor.forecast_scorer import Scorer
 
-    settings = options.settings(config, assignments)
+    settings = given.settings()
     found, detectors = load_plugins(settings.forecast.options), Detectors(settings.drift).failures
     in_use = {*Scorer(settings.forecast).metrics, settings.forecast.mapping, *detectors}
     described = {
@@ -39,7 +37,6 @@ def plugins(
         return
     table = Table("name", *described["matching"], box=None)
     for name, row in described.items():
-        table.add_row(
-            *(Text(str(cell)) for cell in (name, *(row | {"on": "yes" if row["on"] else ""}).values()))
-        )
+        row["on"] = "yes" if row["on"] else ""
+        table.add_row(*(Text(str(cell)) for cell in (name, *row.values())))
     out.print(table)

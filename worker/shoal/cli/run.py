@@ -6,19 +6,16 @@ from typing import Annotated
 
 import typer
 
-from shoal.cli import options
+from shoal.cli.options import Horizon, KafkaOptions
 from shoal.errors import ShoalError
 
 
 def run(
-    config: options.Config = None,
-    brokers: options.Brokers = None,
-    name: options.Name = None,
-    horizon: options.Horizon = None,
+    kafka: KafkaOptions,
+    horizon: Horizon = None,
     metrics_port: Annotated[
         int | None, typer.Option(metavar="PORT", help="For /metrics, /healthz and /readyz.  [default: 9464]")
     ] = None,
-    assignments: options.Set = None,
 ) -> None:
     """Run the worker: predict each event of NAME.events, and learn from the labels.
 
@@ -37,14 +34,7 @@ def run(
 
     log = structlog.get_logger()
     try:
-        settings = options.settings(
-            config,
-            assignments,
-            brokers=brokers,
-            name=name,
-            metrics_port=metrics_port,
-            forecast__horizon=horizon,
-        )
+        settings = kafka.settings(metrics_port=metrics_port, forecast__horizon=horizon)
         configure_logs(settings.log_level)
         run_worker(settings, stop)
     except ShoalError as error:

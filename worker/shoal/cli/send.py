@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shoal.cli import options, table
+from shoal.cli.options import KafkaOptions
+from shoal.cli.table import TableOptions
 from shoal.errors import ShoalError
 
 if TYPE_CHECKING:
@@ -14,54 +15,35 @@ if TYPE_CHECKING:
 
 
 def send(
-    context: typer.Context,
-    file: table.File,
-    label: table.Label = None,
-    brokers: options.Brokers = None,
-    name: options.Name = None,
+    table: TableOptions,
+    kafka: KafkaOptions,
     learn_only: Annotated[
         bool, typer.Option("--learn-only", help="Teach the model; ask for no predictions.")
     ] = False,
-    limit: table.Limit = None,
-    id_: table.Id = None,
-    entity: table.Entity = None,
-    period: table.Period = None,
-    time: table.Time = None,
-    label_time: table.LabelTime = None,
-    include: table.Include = None,
-    exclude: table.Exclude = None,
     partitions: Annotated[
         int, typer.Option(min=1, metavar="N", help="For the topic, if it has to be created.")
     ] = 1,
-    decimal: table.Decimal = None,
-    date_format: table.DateFormat = None,
-    missing: table.Missing = None,
-    encoding: table.Encoding = "utf-8",
-    config: options.Config = None,
-    assignments: options.Set = None,
 ) -> None:
     """Produce a file's rows as events to NAME.events.
 
     Example: shoal send history.csv --label outcome --brokers localhost:9092 --name fraud
     """
     from shoal.cli.terminal import out, with_progress
-    from shoal.kafka.clients import Clients
     from shoal.kafka.commands.send import send as produce
     from shoal.records.replay import replay
 
-    if learn_only and not label:
-        context.params["label"] = "label"
-    settings = options.settings(config, assignments, brokers=brokers, name=name)
-    with table.open_table(context.params, settings) as rows:
+    clients = kafka.clients()
+    with table.open(clients.settings, needs_label=learn_only) as rows:
         batches: Iterable[Rows] = with_progress(rows.batches(), rows.size, "Sending")
-        if not id_:
+        if not table.id:
             batches = _with_own_ids(batches)
         if learn_only:
             batches = map(_as_lessons, batches)
-        sent = produce(Clients(settings), (stretch.records for stretch in replay(batches)), partitions)
+        sent = produce(clients, (stretch.records for stretch in replay(batches)), partitions)
     if not sent:
-        raise ShoalError(f"No row of {file} has a label, so there is nothing to learn.")
-    out.print(f"Sent {sent:,} {'records' if label_time else 'events'} to {settings.topic('events')}.")
+        raise ShoalError(f"No row of {table.file} has a label, so there is nothing to learn.")
+    kind = "records" if table.label_time else "events"
+    out.print(f"Sent {sent:,} {kind} to {clients.settings.topic('events')}.")
 
 
 def _with_own_ids(batches: Iterable["Rows"]) -> Iterator["Rows"]:

@@ -14,13 +14,14 @@ Format = Literal["json", "msgpack", "avro", "protobuf", "json-schema"]
 FieldPath = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
+def split_patterns(*texts: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in ",".join(texts).split(",") if name.strip())
+
+
 def _listed(value: object) -> object:
-    if isinstance(value, str):
-        return [name.strip() for name in value.split(",") if name.strip()]
-    # YAML reads a column named 2024 as a number.
-    return (
-        [str(name) if isinstance(name, int) else name for name in value] if isinstance(value, list) else value
-    )
+    if isinstance(value, list):  # YAML reads a column named 2024 as a number.
+        return [str(name) if isinstance(name, int) else name for name in value]
+    return split_patterns(value) if isinstance(value, str) else value
 
 
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]

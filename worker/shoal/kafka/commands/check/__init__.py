@@ -1,19 +1,16 @@
 """`shoal check`: one file for each thing that is checked. Nothing here writes to Kafka or joins the group."""
 
-from collections.abc import Iterator
-
-from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
 from shoal.kafka.commands.check.connection import check_brokers, check_plugins, check_registry
-from shoal.kafka.commands.check.findings import Finding, Findings, failure
+from shoal.kafka.commands.check.findings import Findings, failure
 from shoal.kafka.commands.check.records import check_records
 from shoal.kafka.commands.check.rights import check_group, check_transactions
 from shoal.kafka.commands.check.topics import check_topics
 
 
-def run_checks(settings: Settings) -> Iterator[Finding]:
-    clients = Clients(settings)
+def run_checks(clients: Clients) -> Findings:
+    settings = clients.settings
     yield from _guarded("plugins", check_plugins(settings))
     yield from _guarded("registry", check_registry(settings))
     yield from (connection := list(_guarded("brokers", check_brokers(clients))))
