@@ -13,7 +13,7 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf.message_factory import GetMessageClass
 
 from shoal.config.sources import load_settings
-from shoal.kafka.registry import Registry
+from shoal.kafka.registry import SchemaRegistry
 from shoal.records.decoding import Decoder
 from shoal.records.formats.protobuf_files import compile_schema
 from tests.rig.checking import checked
@@ -62,7 +62,7 @@ def flat(event):
 def decoded(registry, form, values, *mapping, keys=None):
     assignments = [f"input.events.{each}" for each in (f"format={form}", *mapping)]
     settings = load_settings(None, [f"registry.url={registry.url}", *assignments])
-    decoder = Decoder(settings, "events", Registry(settings, batch_seconds=60).look_up)
+    decoder = Decoder(settings, "events", SchemaRegistry(settings, batch_seconds=60).look_up)
     return json.loads(msgspec.json.encode(decoder.events(values, keys or [None] * len(values))))
 
 

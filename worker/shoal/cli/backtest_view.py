@@ -12,8 +12,8 @@ from shoal.report.text import HEADLINES, figure, shown
 if TYPE_CHECKING:
     from shoal.pipeline.backtest import Backtest
 
-_MOST_ROWS = 12
-_COUNTED = {
+_PRINTED_ROWS = 12
+_COUNT_NOTES = {
     "stray": ("Labels that came after their rows had stopped waiting, and were not learned", "labels.wait"),
     "sampled_out": ("Rows that found no room to wait for their labels", "labels.max_waiting"),
     "refused_classes": ("Labels not learned, as the model was full of classes", "model.max_classes"),
@@ -33,7 +33,7 @@ def notes_on(backtest: "Backtest", late: bool) -> list[str]:
     """What the scores do not show."""
     notes = [
         f"{what}: {count:,}. See {remedy}."
-        for name, (what, remedy) in _COUNTED.items()
+        for name, (what, remedy) in _COUNT_NOTES.items()
         if (count := backtest.counts[name])
     ]
     notes += [f"The plugin {name} failed: {problem}" for name, problem in backtest.failures.items()]
@@ -81,8 +81,8 @@ def _print(heads: list[str], rows: Sequence[Iterable[Any]]) -> None:
     table = Table(box=None, pad_edge=False)
     for place, head in enumerate(heads):
         table.add_column(head, justify="right" if place else "left")
-    for name, *values in islice(rows, _MOST_ROWS):
+    for name, *values in islice(rows, _PRINTED_ROWS):
         table.add_row(shown(name), *map(figure, values))
     out.print("", table)
-    if len(rows) > _MOST_ROWS:
-        out.print(f"and {len(rows) - _MOST_ROWS:,} more, which --json lists")
+    if len(rows) > _PRINTED_ROWS:
+        out.print(f"and {len(rows) - _PRINTED_ROWS:,} more, which --json lists")

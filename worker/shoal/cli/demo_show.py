@@ -17,16 +17,16 @@ from shoal.kafka.loop.worker import run_worker
 from shoal.records.demo_stream import drifting_events
 
 COLUMNS, EVENTS_A_COLUMN, DRIFT_COLUMNS = 60, 200, 20
-_ROWS = 10
+_HEIGHT = 10
 _BLOCKS = " ▁▂▃▄▅▆▇█"
-_PATIENCE_SECONDS = 600
+_LONGEST_START = 600
 
 _INTRODUCTION = """\
 A Shoal worker reads machine readings from a Kafka topic. It predicts each
 machine's state, then learns from the label. Twice, without warning, the
 readings change their meaning.
 """
-_NEXT = """
+_TRY_NEXT = """
 Try next (in a checkout, after `source .venv/bin/activate`):
   shoal backtest FILE.csv --label COLUMN   see how well it predicts your data
   make kafka                               start a real Kafka, and beside it:
@@ -48,13 +48,13 @@ def show_demo(seconds: float) -> None:
         before, at, after = (accuracies[drift + shift] for shift in (-1, 0, DRIFT_COLUMNS - 1))
         where = f"Drift at event {drift * EVENTS_A_COLUMN:,}"
         out.print(f"{where}: accuracy fell from {before:.0%} to {at:.0%}, and recovered to {after:.0%}.")
-    out.print(_NEXT, soft_wrap=True)
+    out.print(_TRY_NEXT, soft_wrap=True)
 
 
 def _feed(broker: EmbeddedBroker, worker: Future[None], seconds: float) -> list[float]:
     events, accuracies = drifting_events(DRIFT_COLUMNS * EVENTS_A_COLUMN), list[float]()
     labels, right, began = dict[object, object](), list[bool](), None
-    deadline = time.monotonic() + seconds + _PATIENCE_SECONDS
+    deadline = time.monotonic() + seconds + _LONGEST_START
     with Live(_chart(accuracies), console=out, auto_refresh=False) as live:
         while len(accuracies) < COLUMNS:
             if worker.done() or time.monotonic() > deadline:
@@ -78,10 +78,10 @@ def _feed(broker: EmbeddedBroker, worker: Future[None], seconds: float) -> list[
 
 def _chart(accuracies: list[float]) -> Text:
     chart = Text()
-    for row in reversed(range(_ROWS)):
-        chart.append(f"{(row + 1) / _ROWS:5.0%} │", "dim")
+    for row in reversed(range(_HEIGHT)):
+        chart.append(f"{(row + 1) / _HEIGHT:5.0%} │", "dim")
         for accuracy in accuracies:
-            eighths = min(8, max(0, math.floor((accuracy * _ROWS - row) * 8)))
+            eighths = min(8, max(0, math.floor((accuracy * _HEIGHT - row) * 8)))
             chart.append(
                 _BLOCKS[eighths], "green" if accuracy >= 0.85 else "yellow" if accuracy >= 0.6 else "red"
             )

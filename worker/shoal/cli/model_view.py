@@ -15,7 +15,7 @@ from shoal.learners.labels import class_name
 from shoal.replica.model import Model
 from shoal.report.text import shown
 
-_MOST_CLUSTERS, _MOST_FEATURES = 5, 3
+_PRINTED_CLUSTERS, _PRINTED_FEATURES = 5, 3
 
 
 def print_model(
@@ -57,8 +57,8 @@ def _print_clusters(clusters: list[ClusterDescription]) -> None:
         of_class = list(members)
         out.print(f"\nClass {shown(label)}: {len(of_class):,} of {len(clusters):,} clusters")
         table = Table("cluster", "size", "what matters: feature = typical value (its share)", box=None)
-        for cluster in of_class[:_MOST_CLUSTERS]:
-            features = ", ".join(map(_feature, cluster.features[:_MOST_FEATURES]))
+        for cluster in of_class[:_PRINTED_CLUSTERS]:
+            features = ", ".join(map(_feature, cluster.features[:_PRINTED_FEATURES]))
             table.add_row(str(cluster.number), f"{cluster.size:,.0f}", features)
         out.print(table)
     if clusters:

@@ -11,7 +11,7 @@ from shoal.cli.table import TableOptions
 from shoal.errors import ShoalError
 
 if TYPE_CHECKING:
-    from shoal.records.replay import Rows
+    from shoal.records.replay import FileRows
 
 
 def send(
@@ -34,7 +34,7 @@ def send(
 
     clients = kafka.clients()
     with table.open(clients.settings, needs_label=learn_only) as rows:
-        batches: Iterable[Rows] = with_progress(rows.batches(), rows.size, "Sending")
+        batches: Iterable[FileRows] = with_progress(rows.batches(), rows.size, "Sending")
         if not table.id:
             batches = _with_own_ids(batches)
         if learn_only:
@@ -46,7 +46,7 @@ def send(
     out.print(f"Sent {sent:,} {kind} to {clients.settings.topic('events')}.")
 
 
-def _with_own_ids(batches: Iterable["Rows"]) -> Iterator["Rows"]:
+def _with_own_ids(batches: Iterable["FileRows"]) -> Iterator["FileRows"]:
     """The worker learns an id once, so the rows of two files must not share their numbers."""
     prefix = secrets.token_hex(4)
     for rows in batches:
@@ -55,7 +55,7 @@ def _with_own_ids(batches: Iterable["Rows"]) -> Iterator["Rows"]:
         yield rows
 
 
-def _as_lessons(rows: "Rows") -> "Rows":
+def _as_lessons(rows: "FileRows") -> "FileRows":
     labelled = [event for event in rows.events if event.label is not None]
     for event in labelled:
         event.learn_only = True

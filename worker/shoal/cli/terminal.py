@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from shoal.errors import ShoalError
 
 if TYPE_CHECKING:
-    from shoal.records.replay import Rows
+    from shoal.records.replay import FileRows
 
 # Users' text must never be read as rich's markup.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -23,7 +23,7 @@ notes = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wr
 _LOG_SECONDS = 10
 
 
-def with_progress(batches: Iterable["Rows"], total: int, doing: str) -> Iterator["Rows"]:
+def with_progress(batches: Iterable["FileRows"], total: int, doing: str) -> Iterator["FileRows"]:
     """A bar on a terminal; elsewhere, a line every few seconds."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=notes, transient=True, disable=not notes.is_terminal) as progress:

@@ -75,7 +75,7 @@ class Topics(Section):
     """How long to wait for a missing input topic before giving up."""
 
 
-class Labels(Section):
+class LabelSettings(Section):
     wait: Seconds = 7 * 86400
     """How long an event waits for its label, in stream time."""
     early_wait: Seconds = 3600
@@ -151,7 +151,7 @@ class Settings(Section):
     input: Input = Input()
     output: Output = Output()
     features: FeatureLists = FeatureLists()
-    labels: Labels = Labels()
+    labels: LabelSettings = LabelSettings()
     snapshots: Snapshots = Snapshots()
     drift: DriftSettings = DriftSettings()
     model: ModelSettings = ModelSettings()

@@ -6,11 +6,11 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from shoal.config.section import Section
 
-KEY = "$key"
+KEY_PATH = "$key"
 ROLES = ("id", "label", "entity", "period", "time")
 REGISTRY_FORMATS = ("avro", "protobuf", "json-schema")
 
-Format = Literal["json", "msgpack", "avro", "protobuf", "json-schema"]
+RecordFormat = Literal["json", "msgpack", "avro", "protobuf", "json-schema"]
 FieldPath = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 
 
@@ -39,9 +39,9 @@ class FeatureLists(Section):
 class TopicMapping(Section):
     """A path is a field's dotted name, `$key`, or `$key.NAME`. Without any, the records have Shoal's own shape."""
 
-    format: Format | None = None
+    format: RecordFormat | None = None
     """By default JSON for the events, and the events' format for the labels. The last three need `registry.url`."""
-    key_format: Format | Literal["text", "integer"] | None = None
+    key_format: RecordFormat | Literal["text", "integer"] | None = None
     """By default text for `$key`, and the value's format for `$key.NAME`. An integer is big-endian, as Java's."""
     id: FieldPath | None = None
     """The path of what joins a label to its event."""
@@ -82,7 +82,7 @@ class Input(Section):
     stop_when_refused: bool = True
     """Stop taking input while nearly every record is refused, rather than dead-letter the whole topic."""
 
-    def format_of(self, role: str) -> Format:
+    def format_of(self, role: str) -> RecordFormat:
         return (self.labels.format if role == "labels" else None) or self.events.format or "json"
 
     @model_validator(mode="after")

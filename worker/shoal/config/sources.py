@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from shoal.config import Settings
 from shoal.errors import ShoalError
 
-_PREFIX = "SHOAL_"
+_VARIABLE_PREFIX = "SHOAL_"
 _PROPERTY_MAPS = ("kafka", "registry")
 # Kubernetes injects these for each Service whose name begins with "shoal".
 _INJECTED_NAME = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_\w+)?)")
@@ -60,8 +60,8 @@ def _variables(environment: Mapping[str, str]) -> Iterator[tuple[SettingPath, ob
         injected = _INJECTED_NAME.fullmatch(name) or (
             name.endswith("_PORT") and _INJECTED_VALUE.fullmatch(text)
         )
-        if name.startswith(_PREFIX) and name != "SHOAL_CONFIG" and text and not injected:
-            yield _parsed(name.removeprefix(_PREFIX).lower().split("__"), text)
+        if name.startswith(_VARIABLE_PREFIX) and name != "SHOAL_CONFIG" and text and not injected:
+            yield _parsed(name.removeprefix(_VARIABLE_PREFIX).lower().split("__"), text)
 
 
 def _assignment(assignment: str) -> tuple[SettingPath, object]:

@@ -7,7 +7,7 @@ from confluent_kafka import Message
 
 from shoal.config import Settings
 from shoal.config.records import REGISTRY_FORMATS
-from shoal.kafka.registry import Registry
+from shoal.kafka.registry import SchemaRegistry
 from shoal.pipeline.batch import TOMBSTONE
 from shoal.records.admission import inadmissible
 from shoal.records.decoding import Decoder
@@ -30,7 +30,7 @@ def headers_of(message: Message) -> Headers:
 class TopicDecoder:
     """`role` is `events` or `labels`."""
 
-    def __init__(self, settings: Settings, role: str, registry: Registry) -> None:
+    def __init__(self, settings: Settings, role: str, registry: SchemaRegistry) -> None:
         self.decoder = Decoder(settings, role, registry.look_up)
         self._settings = settings
 

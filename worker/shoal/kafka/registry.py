@@ -19,7 +19,7 @@ Answer = TypeVar("Answer")
 
 _FORMATS = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json-schema"}
 # Look-ups happen inside a transaction, which must end within ten seconds, so the worker does the retrying.
-_TIMEOUT = 2.0
+_REQUEST_SECONDS = 2.0
 _NOT_FOUND, _SCHEMA_NOT_FOUND = 404, 40403
 _INCOMPATIBLE = (409, 422)
 _UNKNOWN_SECONDS, _MOST_UNKNOWN = 10.0, 10_000
@@ -31,7 +31,7 @@ class RegistryError(ShoalError):
         self.status, self.code = status, code
 
 
-class Registry:
+class SchemaRegistry:
     def __init__(self, settings: Settings, batch_seconds: float = 1.0) -> None:
         self._batch_seconds = batch_seconds
         self._properties = revealed(settings.registry)
@@ -136,7 +136,7 @@ class Registry:
         except ImportError:
             raise ShoalError("The schema registry needs an extra: install Shoal as '.[registry]'.") from None
         try:
-            timeout = float(self._properties.get("timeout", _TIMEOUT))
+            timeout = float(self._properties.get("timeout", _REQUEST_SECONDS))
             return SchemaRegistryClient(self._properties | {"timeout": timeout, "max.retries": 0})
         except (ValueError, TypeError, OSError) as error:
             raise ShoalError(f"Invalid setting registry: {self._hide(str(error))}") from None

@@ -8,13 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import inlined, leaf_kernel
 
-Bytes = NDArray[np.uint8]
-Integers = NDArray[np.int64]
-
 NEWLINE = ord("\n")
-_EMPTY = -1
+_FREE_SLOT = -1
 _HASH_SEED = secrets.randbits(63)  # So that no input can be made to collide. Results do not depend on it.
 _HASH_PRIME = 0x100000001B3
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -58,7 +56,7 @@ class Spans(NamedTuple):
     def distinct(self) -> tuple["Spans", NDArray[np.int32]]:
         """The different spans in order of appearance, and each span's place among them."""
         count = len(self.starts)
-        slots = np.full(1 << (2 * count).bit_length(), _EMPTY, np.int32)
+        slots = np.full(1 << (2 * count).bit_length(), _FREE_SLOT, np.int32)
         firsts, places = np.empty(count, np.int64), np.empty(count, np.int32)
         return self.take(firsts[: _number_spans(*self, _HASH_SEED, slots, firsts, places)]), places
 
@@ -106,15 +104,15 @@ def _number_spans(
     firsts: Integers,
     places: NDArray[np.int32],
 ) -> int:
-    found, place, mask = 0, _EMPTY, len(slots) - 1
+    found, place, mask = 0, _FREE_SLOT, len(slots) - 1
     for span in range(len(starts)):
         # Features' names come round in the same order, so the next one is tried before any hashing.
         place = place + 1 if place + 1 < found else 0
         if not found or not _equal(data, starts, sizes, span, firsts[place]):
             slot = _hash(data, starts[span], sizes[span], seed) & mask
-            while slots[slot] != _EMPTY and not _equal(data, starts, sizes, span, firsts[slots[slot]]):
+            while slots[slot] != _FREE_SLOT and not _equal(data, starts, sizes, span, firsts[slots[slot]]):
                 slot = (slot + 1) & mask
-            if slots[slot] == _EMPTY:
+            if slots[slot] == _FREE_SLOT:
                 slots[slot], firsts[found] = found, span
                 found += 1
             place = slots[slot]

@@ -13,7 +13,7 @@ from shoal.pipeline.classes import Classes
 from shoal.pipeline.clock import FOREVER
 from shoal.pipeline.step import Pipeline
 from shoal.records.admission import inadmissible
-from shoal.records.replay import Stretch
+from shoal.records.replay import Replayed
 from shoal.records.types import Event
 from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
@@ -55,17 +55,17 @@ class Backtest:
 
             self._monitor = DriftMonitor(settings.drift)
 
-    def run(self, stretches: Iterable[Stretch]) -> Iterator[Outcome]:
+    def run(self, stretches: Iterable[Replayed]) -> Iterator[Outcome]:
         for stretch in stretches:
             require_admissible(stretch.records, self.settings)
             yield self._step(Batch.of(stretch.records)._replace(table=stretch.table), stretch)
         if self.settings.forecast.period:
-            yield self._step(Batch.of([])._replace(last=True), Stretch([], [], []))
+            yield self._step(Batch.of([])._replace(last=True), Replayed([], [], []))
 
     def scores(self) -> dict[str, Any]:
         return self.summary.scores() | (self.forecast_scores.summary() if self.model.forecaster else {})
 
-    def _step(self, batch: Batch, stretch: Stretch) -> Outcome:
+    def _step(self, batch: Batch, stretch: Replayed) -> Outcome:
         outcome = self._pipeline.step(self.model, batch)
         if stretch.never_labelled:
             self._state.waiting.delete(keys_of([str(event.id) for event in stretch.never_labelled]))

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.errors import DamagedError
-from shoal.kernels.spans import Integers, Spans, zipped
+from shoal.kernels.arrays import Integers
+from shoal.kernels.spans import Spans, zipped
 from shoal.learners.batch import NO_TEXT, VIEW_BYTES, Table
 from shoal.monitor.served import SERVED
 from shoal.records.features import factorise, write_texts

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from shoal.config import Settings
-from shoal.config.records import KEY, FeatureLists, TopicMapping
+from shoal.config.records import KEY_PATH, FeatureLists, TopicMapping
 from shoal.records.events import Refusal, decode_event, plain_events
 from shoal.records.formats import Parser, each_or_refusal, refusals_among
 from shoal.records.formats.framed import FramedParser, SchemaId, WriterSchema
@@ -67,6 +67,6 @@ def _is_bare_label(event: Event | Refusal) -> bool:
 
 def _key_format(mapping: TopicMapping, value_format: str) -> str | None:
     paths = mapping.paths.values()
-    if any(path.startswith(f"{KEY}.") for path in paths):
+    if any(path.startswith(f"{KEY_PATH}.") for path in paths):
         return mapping.key_format or value_format
-    return (mapping.key_format or "text") if KEY in paths else None
+    return (mapping.key_format or "text") if KEY_PATH in paths else None

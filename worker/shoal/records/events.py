@@ -20,11 +20,11 @@ _LAST_MILLISECOND = 253_402_300_799_999  # Of the year 9999.
 _decode = msgspec.json.Decoder(Event).decode
 
 
-class _Envelope(Event, gc=False):
+class _RawEvent(Event, gc=False):
     features: msgspec.Raw = None  # type: ignore[assignment]
 
 
-_decode_envelope = msgspec.json.Decoder(_Envelope).decode
+_decode_raw = msgspec.json.Decoder(_RawEvent).decode
 
 
 class Refusal(NamedTuple):
@@ -42,7 +42,7 @@ class RefusedError(ValueError):
 def plain_events(values: Sequence[bytes]) -> list[Event] | None:
     """The quick way, if every record is sound and flat. The features stay JSON; `features_of` reads them."""
     with suppress(ValueError, RecursionError):
-        events = list(map(checked, map(_decode_envelope, values)))
+        events = list(map(checked, map(_decode_raw, values)))
         if can_stay_json([event.features for event in events if event.features is not None]):
             return events
     return None

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from shoal.config.records import KEY, ROLES, FeatureLists, TopicMapping
+from shoal.config.records import KEY_PATH, ROLES, FeatureLists, TopicMapping
 from shoal.records.events import Refusal, RefusedError, checked
 from shoal.records.fields import FeatureReader, plain, values_at
 from shoal.records.formats import each_or_refusal, refusals_among
@@ -123,9 +123,13 @@ class Mapper:
 
 def found_at(path: str, in_value: Finder, keys: list[Any]) -> list[Any]:
     """What each record has at a path, which may lead into its key."""
-    if path == KEY:
+    if path == KEY_PATH:
         return keys
-    return values_at(keys, path.removeprefix(f"{KEY}.")) if path.startswith(f"{KEY}.") else in_value(path)
+    return (
+        values_at(keys, path.removeprefix(f"{KEY_PATH}."))
+        if path.startswith(f"{KEY_PATH}.")
+        else in_value(path)
+    )
 
 
 def _objects(values: list[Any], complaint: str) -> list[Any]:

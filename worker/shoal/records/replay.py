@@ -16,7 +16,7 @@ from shoal.records.types import Event
 _LABELS_A_BATCH = 4000
 
 
-class Rows(NamedTuple):
+class FileRows(NamedTuple):
     events: list[Event]
     """With their ids, and the labels that they are scored by."""
     label_times: Sequence[int | None] | None = None
@@ -25,7 +25,7 @@ class Rows(NamedTuple):
     """The events' features, if the events were spared them."""
 
 
-class Stretch(NamedTuple):
+class Replayed(NamedTuple):
     records: list[Event]
     """Events, and the labels that come between them."""
     truths: list[Label | None]
@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
     """A row for each record."""
 
 
-def replay(batches: Iterable[Rows], delay: int = 0) -> Iterator[Stretch]:
+def replay(batches: Iterable[FileRows], delay: int = 0) -> Iterator[Replayed]:
     """Row i's label comes just after row i + delay, unless the rows say when. What is left comes at the end."""
     by_rows, by_time = _ByRows(delay), _ByTime()
     for events, label_times, table in batches:
@@ -45,10 +45,10 @@ def replay(batches: Iterable[Rows], delay: int = 0) -> Iterator[Stretch]:
         else:
             records = list(by_rows.take(events)) if delay else events
             unlabelled = [event for event in events if event.label is None]
-        yield Stretch(records, truths, unlabelled, table and _with_empty_rows(table, records))
+        yield Replayed(records, truths, unlabelled, table and _with_empty_rows(table, records))
     for rest in by_rows.rest(), by_time.rest():
         while labels := list(islice(rest, _LABELS_A_BATCH)):
-            yield Stretch(labels, [], [])
+            yield Replayed(labels, [], [])
 
 
 def _with_empty_rows(table: Table, records: list[Event]) -> Table:

@@ -15,7 +15,7 @@ from shoal.pipeline.backtest import Backtest
 from shoal.report.charts import Chart, Line
 from shoal.report.text import HEADLINES, figure, shown
 
-_MOST_CLASSES, _MOST_CLUSTERS, _MOST_FEATURES, _MOST_DRIFTS = 12, 16, 20, 200
+_SHOWN_CLASSES, _HEAT_ROWS, _HEAT_COLUMNS, _SHOWN_DRIFTS = 12, 16, 20, 200
 _LEAST_ANSWERS_A_POINT = 10
 
 
@@ -51,7 +51,7 @@ def render_report(backtest: Backtest, source: str, notes: Sequence[str]) -> str:
         headlines={title: named[key] for key, title in HEADLINES.items() if named[key] is not None},
         accuracy=_accuracy(backtest.summary),
         span=backtest.summary.span,
-        drifts=backtest.drifts[:_MOST_DRIFTS],
+        drifts=backtest.drifts[:_SHOWN_DRIFTS],
         drift_count=len(backtest.drifts),
         confusion=_confusion(backtest.summary, list(scores["classes"])),
         calibration=_calibration(backtest.summary),
@@ -96,7 +96,7 @@ def _steps(scores: dict[str, Any]) -> Chart:
 
 def _confusion(summary: Summary, commonest: list[str]) -> Confusion:
     """The last column takes the rows that got no answer, and the classes that do not fit."""
-    names, columns = summary.names, commonest[:_MOST_CLASSES]
+    names, columns = summary.names, commonest[:_SHOWN_CLASSES]
     places = {names.index(name): column for column, name in enumerate(columns)}
     rows = {name: [0] * (len(columns) + 1) for name in columns}
     for (truth, predicted), count in summary.confusion.items():
@@ -114,10 +114,10 @@ def _heat_map(clusters: list[ClusterDescription]) -> HeatMap:
             {feature.name: round(1e4 * feature.relevance * cluster.size) for feature in cluster.features}
         )
     in_turns = filter(None, chain.from_iterable(zip_longest(*by_class.values())))
-    chosen = {cluster.number for cluster in list(in_turns)[:_MOST_CLUSTERS]}
+    chosen = {cluster.number for cluster in list(in_turns)[:_HEAT_ROWS]}
     leading = [cluster for cluster in clusters if cluster.number in chosen]
     return HeatMap(
-        [name for name, _ in weights.most_common(_MOST_FEATURES)],
+        [name for name, _ in weights.most_common(_HEAT_COLUMNS)],
         leading,
         [cluster for cluster in clusters if cluster.number not in chosen],
         max((feature.relevance for cluster in leading for feature in cluster.features), default=0) or 1,

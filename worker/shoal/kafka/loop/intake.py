@@ -13,7 +13,7 @@ from shoal.kafka.clients import Clients
 from shoal.kafka.decoding import TopicDecoder
 from shoal.kafka.loop.flood import FloodGuard
 from shoal.kafka.loop.inputs import Fetched, Inputs, Source, source_of
-from shoal.kafka.registry import Registry
+from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.writer import Writer
 from shoal.pipeline.batch import LABELS_TOPIC, TOMBSTONE, Batch
 from shoal.records.events import Refusal
@@ -31,7 +31,7 @@ class Intake:
     def __init__(self, clients: Clients, inputs: Inputs, writer: Writer, metrics: Metrics) -> None:
         settings = clients.settings
         self._inputs, self._writer, self._metrics = inputs, writer, metrics
-        self._registry = Registry(settings)
+        self._registry = SchemaRegistry(settings)
         roles = settings.input_roles
         self._decoders = {role: TopicDecoder(settings, role, self._registry) for role in roles}
         self._guards = {role: FloodGuard(clients, role, self._decoders[role]) for role in roles}

@@ -10,7 +10,7 @@ import structlog
 
 from shoal.config import Settings
 from shoal.kafka.reader import Heartbeat
-from shoal.kafka.registry import Registry, RegistryError
+from shoal.kafka.registry import RegistryError, SchemaRegistry
 from shoal.records.outputs.alerts import Alert
 from shoal.records.types import Forecast, Prediction
 
@@ -34,7 +34,7 @@ def output_encoders(settings: Settings, heartbeat: Heartbeat) -> Encoders:
     if encode := _SCHEMALESS.get(settings.output.format):
         each = partial(map, encode)
         return Encoders(each, each, each, settings.output.format == "json")
-    registry = Registry(settings)
+    registry = SchemaRegistry(settings)
     from shoal.records.formats.avro_output import AvroEncoder, avro_schema
 
     def encoder(role: str, kind: type[msgspec.Struct]) -> Encoder:

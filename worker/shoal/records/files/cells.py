@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from shoal.records.files.columns import listed
-from shoal.records.files.sheet import NESTED, Column, Sheet, Spelling, UnreadableError, cell_at, literal
+from shoal.records.files.sheet import NESTED, FileColumn, Sheet, Spelling, UnreadableError, cell_at, literal
 
-NUMBERS = {"float", "double", "decimal"} | {
+_NUMERIC_TYPES = {"float", "double", "decimal"} | {
     f"{sign}{size}" for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
 }
 _NUMERIC_SHARE = 0.9
@@ -32,7 +32,7 @@ _NOT_PLAIN = (
     f"{_CELLS} SELECT DISTINCT place FROM cells WHERE try_cast(cell AS DOUBLE) IS NULL AND cell <> ''"
 )
 # Each kind of cell that a column holds. The common kinds are told without a regular expression.
-_KINDS = (
+_CELL_KINDS = (
     _CELLS
     + """,
 spellings AS (
@@ -58,7 +58,7 @@ FROM spellings GROUP BY place, kind
 
 @dataclass
 class _Census:
-    column: Column
+    column: FileColumn
     counts: Counter[str] = field(default_factory=Counter)
     """By kind. The kinds "." and "," are numbers that prove which is the decimal mark."""
     examples: dict[str, str] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class _Census:
         return self.counts["text"] <= max((1 - _NUMERIC_SHARE) * filled, filled > 2)
 
 
-def feature_cells(sheet: Sheet, columns: list[Column]) -> list[str]:
+def feature_cells(sheet: Sheet, columns: list[FileColumn]) -> list[str]:
     """SQL for each column as a number, a boolean or text."""
     censuses = _censuses(sheet, [column for column in columns if column.type == "varchar"])
     numeric = {sql: census for sql, census in censuses.items() if census.is_numeric}
@@ -82,7 +82,7 @@ def feature_cells(sheet: Sheet, columns: list[Column]) -> list[str]:
             cells.append(_number(sheet, numeric[column.sql], marks))
         elif column.type == "varchar" and column.sql not in censuses:
             cells.append(f"try_cast({column.sql} AS DOUBLE)")
-        elif column.type in NUMBERS:
+        elif column.type in _NUMERIC_TYPES:
             cells.append(_unless_missing(sheet, f"{column.sql}::DOUBLE"))
         elif column.type == "boolean":
             cells.append(column.sql)
@@ -96,7 +96,7 @@ def feature_cells(sheet: Sheet, columns: list[Column]) -> list[str]:
     return cells
 
 
-def _censuses(sheet: Sheet, columns: list[Column]) -> dict[str, _Census]:
+def _censuses(sheet: Sheet, columns: list[FileColumn]) -> dict[str, _Census]:
     """A census is slow. Columns of plain numbers are spared it, unless a comma casts doubt on their points."""
     if columns and sheet.separator != ";" and sheet.spelling == Spelling():
         names = ", ".join(column.sql for column in columns)
@@ -107,14 +107,14 @@ def _censuses(sheet: Sheet, columns: list[Column]) -> dict[str, _Census]:
     return _take_census(sheet, columns)
 
 
-def _take_census(sheet: Sheet, columns: list[Column]) -> dict[str, _Census]:
+def _take_census(sheet: Sheet, columns: list[FileColumn]) -> dict[str, _Census]:
     censuses = {column.sql: _Census(column) for column in columns}
     if not columns:
         return censuses
     sheet.all(_MACROS)
     gaps = ", ".join(map(literal, ("", *_GAPS, *sheet.spelling.missing)))
     for sql, kind, size, number, example, castable in sheet.all(
-        _KINDS.format(columns=", ".join(censuses), gaps=gaps)
+        _CELL_KINDS.format(columns=", ".join(censuses), gaps=gaps)
     ):
         census = censuses[sql]
         census.counts[kind], census.examples[kind] = size, cell_at(census.column, number, example)

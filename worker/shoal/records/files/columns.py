@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
 
 from shoal.config.records import FeatureLists
-from shoal.records.files.sheet import NESTED, Column, Sheet, UnreadableError
+from shoal.records.files.sheet import NESTED, FileColumn, Sheet, UnreadableError
 from shoal.records.selection import select, unmatched
 from shoal.records.types import MAX_FEATURES
 
@@ -27,7 +27,7 @@ class Columns:
     label_time: str | None = None
 
 
-def find_roles(sheet: Sheet, columns: Columns) -> dict[str, Column]:
+def find_roles(sheet: Sheet, columns: Columns) -> dict[str, FileColumn]:
     """Unless another is named, the label is the column `label`, if there is one."""
     if columns.label is None and "label" in (plain(column.name) for column in sheet.columns):
         columns = replace(columns, label="label")
@@ -39,7 +39,7 @@ def find_roles(sheet: Sheet, columns: Columns) -> dict[str, Column]:
     return roles
 
 
-def find(sheet: Sheet, name: str) -> Column:
+def find(sheet: Sheet, name: str) -> FileColumn:
     """The column of this name, or else the one that differs from it only in case, spaces or punctuation."""
     found = [column for column in sheet.columns if column.name == name] or [
         column for column in sheet.columns if column.name and plain(column.name) == plain(name)
@@ -58,7 +58,7 @@ def no_such_column(name: str, names: list[str]) -> UnreadableError:
     return UnreadableError(f"It has no column {name!r}. {hint}")
 
 
-def choose_features(sheet: Sheet, roles: dict[str, Column], lists: FeatureLists) -> list[Column]:
+def choose_features(sheet: Sheet, roles: dict[str, FileColumn], lists: FeatureLists) -> list[FileColumn]:
     """A list's items are chosen later, row by row."""
     others = _other_columns(sheet, roles)
     names = [column.name for column in (*sheet.columns, *others)]
@@ -75,7 +75,7 @@ def choose_features(sheet: Sheet, roles: dict[str, Column], lists: FeatureLists)
     return [column for column in others if column.name in chosen]
 
 
-def _other_columns(sheet: Sheet, roles: dict[str, Column]) -> list[Column]:
+def _other_columns(sheet: Sheet, roles: dict[str, FileColumn]) -> list[FileColumn]:
     """Those without a role, under distinct names. A row counter would be mistaken for a feature, and has none."""
     others, seen = [], Counter[str]()
     for column in sheet.columns:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from shoal.records.files.columns import plain
-from shoal.records.files.sheet import Column, Sheet, UnreadableError, literal
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, literal
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -27,7 +27,7 @@ def open_delimited(sheet: Sheet, source: str, label: str, limit: int | None) -> 
     source += f", {_OPTIONS}, encoding = {literal(sheet.spelling.encoding)}"
     header = _find_header(sheet, source, label)
     sheet.separator = header.separator
-    sheet.columns = [Column(name, f"c{place}", "varchar") for place, name in enumerate(header.names)]
+    sheet.columns = [FileColumn(name, f"c{place}", "varchar") for place, name in enumerate(header.names)]
     cells = [column.sql for column in sheet.columns]
     types = ", ".join(f"{cell}: 'VARCHAR'" for cell in [*cells, "extra"])
     below_header = f"""
@@ -66,7 +66,7 @@ def _names(records: Iterator[list[str]]) -> Iterator[list[str]]:
             yield [cell.strip() for cell in cells]
 
 
-def _is_data(columns: list[Column], header: _Header) -> str:
+def _is_data(columns: list[FileColumn], header: _Header) -> str:
     """SQL that passes over blank rows and repeated headers, and fails on a row of the wrong length."""
     cells = ", ".join(column.sql for column in columns)
     last = [column for column in columns if column.name][-1]

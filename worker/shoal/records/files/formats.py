@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from shoal.records.files.delimited import open_delimited
-from shoal.records.files.sheet import Column, Sheet, UnreadableError, exactly, literal
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, exactly, literal
 
 _GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 _BZIP2, _XZ, _OLD_EXCEL = b"BZh", b"\xfd7zXZ", b"\xd0\xcf\x11\xe0"
@@ -116,17 +116,17 @@ def _open_typed(sheet: Sheet, source: str, limit: int | None) -> None:
         for place, (name, kind) in enumerate(zip(table.columns, table.types, strict=True))
         for leaf in _leaves(name, f"#{place + 1}", kind)
     ]
-    sheet.columns = [Column(leaf.name, f"c{place}", leaf.type) for place, leaf in enumerate(leaves)]
+    sheet.columns = [FileColumn(leaf.name, f"c{place}", leaf.type) for place, leaf in enumerate(leaves)]
     sheet.define([leaf.sql for leaf in leaves], source, limit)
 
 
-def _leaves(name: str, cell: str, kind: Any) -> Iterator[Column]:
+def _leaves(name: str, cell: str, kind: Any) -> Iterator[FileColumn]:
     """Nested objects become columns named by their paths. What is in `features` is named as in an event."""
     if kind.id == "struct":
         for key, inner in kind.children:
             path = key if name == "features" else f"{name}.{key}"
             yield from _leaves(path, f"struct_extract({cell}, {literal(key)})", inner)
     elif str(kind) == "JSON":  # Values of several types.
-        yield Column(name, f"({cell} ->> '$')", "varchar")
+        yield FileColumn(name, f"({cell} ->> '$')", "varchar")
     else:
-        yield Column(name, cell, kind.id)
+        yield FileColumn(name, cell, kind.id)

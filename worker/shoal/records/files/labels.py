@@ -8,10 +8,10 @@ from typing import cast
 
 from shoal.learners.labels import Label, class_name
 from shoal.records.files.columns import listed
-from shoal.records.files.sheet import Column, Sheet, UnreadableError, cell_at
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, cell_at
 from shoal.records.types import MAX_TEXT
 
-_INTEGER = re.compile(r"(0|-?[1-9]\d{0,17})(?:[.,]0{1,2})?")
+_WHOLE = re.compile(r"(0|-?[1-9]\d{0,17})(?:[.,]0{1,2})?")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(?:[eE][-+]?\d+)?")
 _MOST_FRACTIONS = 20  # Half stars and the like are classes.
 _INSPECTED = 2000
@@ -19,12 +19,12 @@ _INSPECTED = 2000
 
 @lru_cache(maxsize=4096)
 def spelled_label(text: str | None) -> Label | None:
-    if text and (match := _INTEGER.fullmatch(text)):
+    if text and (match := _WHOLE.fullmatch(text)):
         return int(match[1])
     return {"true": True, "false": False}.get((text or "").lower(), text)
 
 
-def identifier_cell(sheet: Sheet, column: Column) -> str:
+def identifier_cell(sheet: Sheet, column: FileColumn) -> str:
     """SQL for an id or an entity. A column of plain integers gives integers, and any other gives text."""
     text = f"nullif(trim({column.sql}::VARCHAR), '')"
     whole = rf"regexp_full_match({text}, '(0|-?[1-9]\d{{0,17}})(\.0+)?')"
@@ -33,12 +33,12 @@ def identifier_cell(sheet: Sheet, column: Column) -> str:
     return f"split_part({text}, '.', 1)::BIGINT" if integers and not is_text(sheet, column) else text
 
 
-def is_text(sheet: Sheet, column: Column) -> bool:
+def is_text(sheet: Sheet, column: FileColumn) -> bool:
     """Whether the file itself says so, which CSV cannot."""
     return sheet.separator is None and column.type == "varchar"
 
 
-def check_unique(sheet: Sheet, column: Column, cell: str) -> None:
+def check_unique(sheet: Sheet, column: FileColumn, cell: str) -> None:
     repeated = (
         f"SELECT max(number), {cell} AS id FROM sheet GROUP BY id HAVING count(*) > 1 AND id IS NOT NULL"
     )
@@ -49,7 +49,7 @@ def check_unique(sheet: Sheet, column: Column, cell: str) -> None:
         )
 
 
-def check_labels(sheet: Sheet, column: Column, max_classes: int) -> int:
+def check_labels(sheet: Sheet, column: FileColumn, max_classes: int) -> int:
     """Refuses a label that is a quantity, notes what looks like a slip, and counts the rows."""
     found = sheet.all(
         f"SELECT trim({column.sql}::VARCHAR) AS label, count(*) AS size, sum(size) OVER () FROM sheet "
@@ -82,6 +82,6 @@ def _loosely(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".\0")
 
 
-def _check_length(column: Column, length: int) -> None:
+def _check_length(column: FileColumn, length: int) -> None:
     if length > MAX_TEXT:
         raise UnreadableError(f"A cell of column {column.name!r} is longer than {MAX_TEXT:,} characters.")

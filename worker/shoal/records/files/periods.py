@@ -5,16 +5,16 @@ from datetime import timedelta
 from pydantic import TypeAdapter
 
 from shoal.config.section import Seconds
-from shoal.records.files.sheet import Column, Sheet, UnreadableError
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError
 from shoal.records.files.times import milliseconds_cell
 
 _DAY = 86_400_000
-_FIRST_MONDAY = -3 * _DAY
+_MONDAY_BEFORE_1970 = -3 * _DAY
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _STATE_LENGTH = "Give the length, such as --set forecast.period=month or 1d."
 
 
-def period_cell(sheet: Sheet, column: Column, entity: str, length: str | None) -> str:
+def period_cell(sheet: Sheet, column: FileColumn, entity: str, length: str | None) -> str:
     """`length` is the setting forecast.period. Without it, the spacing of the dates decides."""
     text = sheet.text(column)
     counted, months, quarters = sheet.one(
@@ -41,7 +41,7 @@ def period_cell(sheet: Sheet, column: Column, entity: str, length: str | None) -
     return period
 
 
-def _numbered_dates(sheet: Sheet, column: Column, moment: str, entity: str) -> str:
+def _numbered_dates(sheet: Sheet, column: FileColumn, moment: str, entity: str) -> str:
     least, usual = _gaps(sheet, moment, entity)
     if not least or not usual:
         raise UnreadableError(
@@ -64,7 +64,7 @@ def _in_months(moment: str, months: int) -> str:
 
 
 def _in_steps(moment: str, step: int) -> str:
-    return f"floor(({moment} - {_FIRST_MONDAY if step % (7 * _DAY) == 0 else 0}) / {step})::BIGINT"
+    return f"floor(({moment} - {_MONDAY_BEFORE_1970 if step % (7 * _DAY) == 0 else 0}) / {step})::BIGINT"
 
 
 def _gaps(sheet: Sheet, moment: str, entity: str) -> tuple[int | None, int | None]:
@@ -83,5 +83,5 @@ def _tells_apart(sheet: Sheet, period: str, moment: str, entity: str) -> bool:
     )
 
 
-def _note(sheet: Sheet, column: Column, length: str) -> None:
+def _note(sheet: Sheet, column: FileColumn, length: str) -> None:
     sheet.notes.append(f"The periods in {column.name!r} are {length}, numbered from the start of 1970.")

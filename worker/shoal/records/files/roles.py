@@ -4,11 +4,11 @@ from shoal.config import Settings
 from shoal.learners.labels import Label, class_name
 from shoal.records.files.labels import check_unique, identifier_cell
 from shoal.records.files.periods import period_cell
-from shoal.records.files.sheet import Column, Sheet, UnreadableError, literal
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, literal
 from shoal.records.files.times import milliseconds_cell
 
 
-def role_cells(sheet: Sheet, roles: dict[str, Column], settings: Settings) -> dict[str, str]:
+def role_cells(sheet: Sheet, roles: dict[str, FileColumn], settings: Settings) -> dict[str, str]:
     """SQL for every role, in the order of `Columns`, with NULL for those that no column has."""
     cells = dict.fromkeys(("label", "id", "entity", "period", "time", "label_time"), "NULL") | {
         "id": "number"
@@ -31,7 +31,7 @@ def role_cells(sheet: Sheet, roles: dict[str, Column], settings: Settings) -> di
     return cells
 
 
-def replay_order(sheet: Sheet, roles: dict[str, Column], cells: dict[str, str]) -> str | None:
+def replay_order(sheet: Sheet, roles: dict[str, FileColumn], cells: dict[str, str]) -> str | None:
     """The role to sort by, so that no row is predicted after a later one was learned. None if the file will do."""
     if "period" in roles and "label_time" not in roles:
         role = "period"
@@ -48,7 +48,9 @@ def replay_order(sheet: Sheet, roles: dict[str, Column], cells: dict[str, str]) 
     return None
 
 
-def _check_label_times(sheet: Sheet, column: Column, cells: dict[str, str], default: Label | None) -> None:
+def _check_label_times(
+    sheet: Sheet, column: FileColumn, cells: dict[str, str], default: Label | None
+) -> None:
     timeless = f"{cells['label_time']} IS NULL AND {cells['label']} IS NOT NULL"
     if default is not None:
         timeless += f" AND lower({cells['label']}) <> lower({literal(class_name(default))})"
@@ -59,6 +61,6 @@ def _check_label_times(sheet: Sheet, column: Column, cells: dict[str, str], defa
         sheet.notes.append(f"{early:,} labels are dated before their rows, and are learned just after them.")
 
 
-def _require(sheet: Sheet, column: Column, lacking: str, reason: str) -> None:
+def _require(sheet: Sheet, column: FileColumn, lacking: str, reason: str) -> None:
     for (number,) in sheet.all(f"SELECT number FROM sheet WHERE {lacking} LIMIT 1"):
         raise UnreadableError(f"Row {number + 1:,} has nothing in column {column.name!r}. {reason}")

@@ -25,7 +25,7 @@ from shoal.records.files.formats import open_sheet
 from shoal.records.files.labels import check_labels, is_text, spelled_label
 from shoal.records.files.roles import replay_order, role_cells
 from shoal.records.files.sheet import NESTED, Sheet, Spelling, UnreadableError, connect, exactly
-from shoal.records.replay import Rows
+from shoal.records.replay import FileRows
 from shoal.records.selection import select
 from shoal.records.types import Event
 
@@ -67,7 +67,7 @@ class EventFile:
     def reordered(self) -> bool:
         return self._order is not None
 
-    def batches(self, longest: int = ROWS_A_BATCH, as_table: bool = False) -> Iterator[Rows]:
+    def batches(self, longest: int = ROWS_A_BATCH, as_table: bool = False) -> Iterator[FileRows]:
         """In the order of replay, which for a panel is that of its periods. A table is the quicker form."""
         cells = ", ".join([*self._cells, *(f"{cell} AS _{role}" for role, cell in self._role_cells.items())])
         order = f"ORDER BY _{self._order}, number" if self._order else ""
@@ -107,7 +107,7 @@ class EventFile:
         self.has_label_times, self.has_periods = "label_time" in roles, "period" in roles
         self._has_text_labels = label is not None and is_text(sheet, label)
 
-    def _rows(self, rows: list[tuple[Any, ...]], as_table: bool) -> Rows:
+    def _rows(self, rows: list[tuple[Any, ...]], as_table: bool) -> FileRows:
         names, table = [column.name for column in self._features], None
         *columns, texts, ids, entities, periods, times, label_times = zip(*rows, strict=True)
         features: Iterable[Features] = map(dict, map(zip, repeat(names), rows))
@@ -120,7 +120,7 @@ class EventFile:
         if (default := self._settings.labels.default) is not None:
             labels = [default if label is None else label for label in labels]
         events = list(map(Event, ids, features, labels, repeat(False), entities, periods, times))
-        return Rows(events, label_times if self.has_label_times else None, table)
+        return FileRows(events, label_times if self.has_label_times else None, table)
 
     def _flattened(self, features: Features) -> Features:
         for column in self._features:

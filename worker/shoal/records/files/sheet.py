@@ -23,7 +23,7 @@ class Spelling:
     missing: tuple[str, ...] = MISSING
 
 
-class Column(NamedTuple):
+class FileColumn(NamedTuple):
     name: str
     sql: str
     """Its name in the view, which is ours: users' names stay out of the queries."""
@@ -37,7 +37,7 @@ class Sheet:
 
     database: duckdb.DuckDBPyConnection
     spelling: Spelling
-    columns: list[Column] = field(default_factory=list)
+    columns: list[FileColumn] = field(default_factory=list)
     separator: str | None = None
     """None for the formats that have types of their own."""
     is_small: bool = False
@@ -61,7 +61,7 @@ class Sheet:
             f"CREATE {kind} sheet AS SELECT row_number() OVER () - 1 AS number, {named} FROM {source} {first}"
         )
 
-    def text(self, column: Column) -> str:
+    def text(self, column: FileColumn) -> str:
         """SQL for a column's text, NULL where it is blank or spells a missing value."""
         cell = f"trim({column.sql}::VARCHAR)"
         blanks = ", ".join(map(literal, ("", *self.spelling.missing)))
@@ -98,6 +98,6 @@ def exactly(path: Path) -> str:
     return literal(glob.escape(str(path.absolute())))
 
 
-def cell_at(column: Column, number: int, text: object) -> str:
+def cell_at(column: FileColumn, number: int, text: object) -> str:
     """Points the user to a cell. Rows count from 1, below the header."""
     return f"{str(text)[:60]!r} in row {number + 1:,} of column {column.name!r}"

@@ -1,6 +1,6 @@
 """Dates and times, however a column spells them, as epoch milliseconds. Without a zone, they are UTC."""
 
-from shoal.records.files.sheet import Column, Sheet, UnreadableError, cell_at, literal
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, cell_at, literal
 
 _DATES = [
     *(f"{first}{mark}{second}{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")
@@ -9,7 +9,7 @@ _DATES = [
       for date in ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%b %Y", "%b-%Y", "%b-%y")),
     *("%Y.%m.%d", "%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y"),
 ]  # fmt: skip
-_CLOCKS = [
+_TIMES_OF_DAY = [
     "",
     " %H:%M",
     " %H:%M:%S",
@@ -26,7 +26,7 @@ _SPREADSHEET_DAYS = (20_000, 80_000)
 _NUMBER_FORMATS = {"seconds": "{} * 1000", "milliseconds": "{}", "spreadsheet": "({} - 25569) * 86400000"}
 
 
-def milliseconds_cell(sheet: Sheet, column: Column) -> str:
+def milliseconds_cell(sheet: Sheet, column: FileColumn) -> str:
     """SQL for the column's moments. Every cell must have the same spelling, and only one reading."""
     text = sheet.text(column)
     if column.type == "date" or column.type.startswith("timestamp"):
@@ -80,7 +80,7 @@ def _parsed(date: str, text: str) -> str:
         # Python's and JavaScript's ISO 8601 may leave out the seconds, and DuckDB's may not.
         moment = rf"try_cast(regexp_replace({text}, '([T ]\d\d:\d\d)([Z+-])', '\1:00\2') AS TIMESTAMPTZ)"
     else:
-        clocks = [""] if "%H" in date or "%I" in date else _CLOCKS
+        clocks = [""] if "%H" in date or "%I" in date else _TIMES_OF_DAY
         moment = (
             f"coalesce({', '.join(f'try_strptime({text}, {literal(date + clock)})' for clock in clocks)})"
         )
@@ -96,7 +96,7 @@ def _plausible(moment: str) -> str:
     return f"CASE WHEN {moment} BETWEEN {_YEAR_1000} AND {_YEAR_10000} THEN {moment} END"
 
 
-def _only_reading(sheet: Sheet, column: Column, readings: dict[str, str], example: str) -> str:
+def _only_reading(sheet: Sheet, column: FileColumn, readings: dict[str, str], example: str) -> str:
     complete, failures = dict[int, str](), []
     for name, moment in readings.items():
         failed = "FILTER (moment IS NULL AND text IS NOT NULL)"
@@ -116,7 +116,7 @@ def _only_reading(sheet: Sheet, column: Column, readings: dict[str, str], exampl
     return readings[complete.popitem()[1]]
 
 
-def _not_a_date(column: Column, number: int, text: str) -> UnreadableError:
+def _not_a_date(column: FileColumn, number: int, text: str) -> UnreadableError:
     return UnreadableError(
         f"{cell_at(column, number, text)} is not a date in a known spelling, or not in that of the rows above. "
         "Correct it, or describe the spelling, as in --date-format '%d/%m/%Y %H:%M'."

@@ -5,14 +5,14 @@ from typing import Any, TypeVar
 
 from shoal.records.events import Refusal, RefusedError
 
-Item = TypeVar("Item")
+Given = TypeVar("Given")
 Result = TypeVar("Result")
 
 Parser = Callable[[Sequence[bytes]], list[Any]]
 """Gives a record for each value, or a Refusal in its place."""
 
 
-def each_or_refusal(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result | Refusal]:
+def each_or_refusal(function: Callable[[Given], Result], items: Iterable[Given]) -> list[Result | Refusal]:
     results: list[Result | Refusal] = []
     for item in items:
         try:

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from fastavro.schema import SchemaParseException
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.records.events import MAX_DEPTH, Refusal, RefusedError, too_deep
 from shoal.records.formats import avro_kernels as kernels
 from shoal.records.formats.avro_program import Program
@@ -17,7 +18,7 @@ from shoal.records.formats.schemaless import parse_msgpack
 
 _MISFIT = Refusal("malformed", "The value does not fit its Avro schema")
 _REFUSALS = {
-    kernels.MALFORMED: _MISFIT,
+    kernels.ILL_FORMED: _MISFIT,
     kernels.TOO_DEEP: too_deep().refusal,
     kernels.TOO_LARGE: Refusal(
         "too_large", f"With its field names, the record exceeds {kernels.RECORD_ROOM} bytes"
@@ -62,12 +63,12 @@ def _without_default(part: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in part.items() if name != "default"}
 
 
-def _next_records(machine: kernels.Machine, source: kernels.Bytes, starts: kernels.Integers) -> list[Any]:
+def _next_records(machine: kernels.Machine, source: Bytes, starts: Integers) -> list[Any]:
     """As many as the machine's output holds, decoded as one msgpack array."""
     ends, faults = np.full(len(starts), _HEADER_BYTES, np.int64), np.zeros(len(starts) - 1, np.int64)
     count = kernels.transcode(machine, source, starts, ends, faults)
     output = machine.output.data
-    output[:_HEADER_BYTES] = bytes([kernels.ARRAY]) + count.to_bytes(4)
+    output[:_HEADER_BYTES] = bytes([kernels.ARRAY32]) + count.to_bytes(4)
     try:
         records: list[Any] = msgspec.msgpack.decode(output[: ends[count]])
     except ValueError:  # Some text is not UTF-8.

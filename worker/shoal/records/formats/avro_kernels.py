@@ -6,35 +6,32 @@ An instruction is an operation and two arguments. Avro is little-endian and msgp
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import inlined, leaf_kernel, part
-
-Bytes = NDArray[np.uint8]
-Integers = NDArray[np.int64]
 
 LITERAL = 0  # Writes the literals from one place up to another.
 BOOLEAN = 1
-INTEGER = 2  # Multiplied by the first argument, and divided by the second.
-REAL = 3  # With its size and its msgpack tag.
+VARINT = 2  # Multiplied by the first argument, and divided by the second.
+FLOATING = 3  # With its size and its msgpack tag.
 SIZED = 4  # With its size, or PREFIXED, and its msgpack tag.
 DECIMAL = 5  # With its size, or PREFIXED, and its scale.
 CHOOSE = 6  # Reads an index below the first argument, and skips as many instructions.
 JUMP = 7
 CALL = 8
 RETURN = 9
-OPEN = 10  # Begins an array or a map, with its msgpack tag.
-NEXT = 11  # Goes on to an item, or ends the collection and jumps.
+COLLECT = 10  # Begins an array or a map, with its msgpack tag.
+NEXT_ITEM = 11  # Goes on to an item, or ends the collection and jumps.
 
 PREFIXED = -1
-NIL, FALSE, BINARY, FLOAT, DOUBLE, INT64, TEXT, ARRAY, MAP = b"\xc0\xc2\xc6\xca\xcb\xd3\xdb\xdd\xdf"
-SOUND, MALFORMED, TOO_DEEP, TOO_LARGE = range(4)
+NIL, BOOL8, BIN32, FLOAT32, FLOAT64, INT64, STR32, ARRAY32, MAP32 = b"\xc0\xc2\xc6\xca\xcb\xd3\xdb\xdd\xdf"
+SOUND, ILL_FORMED, TOO_DEEP, TOO_LARGE = range(4)
 
 PADDING = 16
 """Both buffers reach this far past their ends, so that a number is checked only after it was copied."""
 RECORD_ROOM = 4 << 20
 _FREE_ITEMS = 1000  # An item such as null takes no bytes, so a tiny record could claim endlessly many.
-_ORIGIN, _COUNT, _LEFT = range(3)
+_ORIGIN, _TAKEN, _LEFT = range(3)
 
 
 class Machine(NamedTuple):
@@ -74,10 +71,10 @@ def _run(machine: Machine, source: Bytes, read: int, end: int, written: int) -> 
         elif operation <= JUMP:
             step, read = _choose(step, first, source, read, end) if operation == CHOOSE else (first, read)
         elif operation == RETURN and depth == 0:
-            return (SOUND if read == end else MALFORMED), written
+            return (SOUND if read == end else ILL_FORMED), written
         elif operation == RETURN:
             step, depth = stack[depth - 1, _ORIGIN], depth - 1
-        elif operation == NEXT:
+        elif operation == NEXT_ITEM:
             more, read = _next_item(stack[depth - 1], source, read, end, output)
             step, depth, items = (step, depth, items - 1) if more else (first, depth - 1, items)
         elif depth == len(stack):
@@ -85,9 +82,9 @@ def _run(machine: Machine, source: Bytes, read: int, end: int, written: int) -> 
         elif operation == CALL:
             stack[depth, _ORIGIN], step, depth = step, first, depth + 1
         else:
-            stack[depth, _ORIGIN], stack[depth, _COUNT], stack[depth, _LEFT] = written, 0, 0
+            stack[depth, _ORIGIN], stack[depth, _TAKEN], stack[depth, _LEFT] = written, 0, 0
             written, depth = _put(output, written, first, 0, 4), depth + 1
-    return (TOO_LARGE if written > room else MALFORMED), written
+    return (TOO_LARGE if written > room else ILL_FORMED), written
 
 
 @inlined
@@ -103,16 +100,16 @@ def _scalar(
     room: int,
 ) -> tuple[int, int]:
     """Gives the new places in the source and the output. One past its limit tells of a fault."""
-    if operation == REAL:
+    if operation == FLOATING:
         output[written] = second
         for place in range(first):
             output[written + first - place] = source[read + place]
         return read + first, written + first + 1
-    if operation == INTEGER:
+    if operation == VARINT:
         number, read = _long(source, read, end)
         return read, _put(output, written, INT64, number if first == second else number * first // second, 8)
     if operation == BOOLEAN:
-        return read + 1, _put(output, written, FALSE + (source[read] != 0), 0, 0)
+        return read + 1, _put(output, written, BOOL8 + (source[read] != 0), 0, 0)
     size = first
     if first == PREFIXED:
         size, read = _long(source, read, end)
@@ -147,13 +144,13 @@ def _next_item(level: Integers, source: Bytes, read: int, end: int, output: Byte
     if level[_LEFT] == 0:
         count, read = _long(source, read, end)
         if count == 0:
-            _put(output, level[_ORIGIN], output[level[_ORIGIN]], level[_COUNT], 4)
+            _put(output, level[_ORIGIN], output[level[_ORIGIN]], level[_TAKEN], 4)
             return False, read
         if count < 0 and read <= end:
             _, read = _long(source, read, end)
         level[_LEFT] = abs(count)
     level[_LEFT] -= 1
-    level[_COUNT] += 1
+    level[_TAKEN] += 1
     return True, read
 
 
@@ -166,7 +163,7 @@ def _decimal(digits: Bytes, scale: int, output: Bytes, written: int) -> int:
         whole, rough = whole << 8 | int(byte), rough * 256 + byte
     if scale == 0 and len(digits) <= 8:
         return _put(output, written, INT64, whole, 8)
-    return _put(output, written, DOUBLE, int(np.float64(rough / 10.0**scale).view(np.int64)), 8)
+    return _put(output, written, FLOAT64, int(np.float64(rough / 10.0**scale).view(np.int64)), 8)
 
 
 @inlined

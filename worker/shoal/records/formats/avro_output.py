@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-_SCALARS: dict[type, str] = {
+_AVRO_TYPES: dict[type, str] = {
     inspect.NoneType: "null",
     inspect.BoolType: "boolean",
     inspect.IntType: "long",
@@ -121,7 +121,7 @@ def _schema(kind: inspect.Type) -> Any:
             return {"type": "array", "items": _schema(kind.item_type)}
         case inspect.DictType():
             return {"type": "map", "values": _schema(kind.value_type)}
-    return _SCALARS[type(kind)]
+    return _AVRO_TYPES[type(kind)]
 
 
 def _field(field: inspect.Field) -> dict[str, Any]:

@@ -11,19 +11,19 @@ Instruction = tuple[int, int, int]
 
 _PRIMITIVES: dict[str, Instruction] = {
     "boolean": (op.BOOLEAN, 0, 0),
-    "int": (op.INTEGER, 1, 1),
-    "long": (op.INTEGER, 1, 1),
-    "float": (op.REAL, 4, op.FLOAT),
-    "double": (op.REAL, 8, op.DOUBLE),
-    "string": (op.SIZED, op.PREFIXED, op.TEXT),
-    "bytes": (op.SIZED, op.PREFIXED, op.BINARY),
+    "int": (op.VARINT, 1, 1),
+    "long": (op.VARINT, 1, 1),
+    "float": (op.FLOATING, 4, op.FLOAT32),
+    "double": (op.FLOATING, 8, op.FLOAT64),
+    "string": (op.SIZED, op.PREFIXED, op.STR32),
+    "bytes": (op.SIZED, op.PREFIXED, op.BIN32),
 }
 # Every kind of time is read as milliseconds.
 _TIMES: dict[tuple[str, str], Instruction] = {
-    ("int", "date"): (op.INTEGER, 86_400_000, 1),
-    ("long", "time-micros"): (op.INTEGER, 1, 1000),
+    ("int", "date"): (op.VARINT, 86_400_000, 1),
+    ("long", "time-micros"): (op.VARINT, 1, 1000),
     **{
-        ("long", f"{zone}timestamp-{unit}"): (op.INTEGER, 1, divisor)
+        ("long", f"{zone}timestamp-{unit}"): (op.VARINT, 1, divisor)
         for zone in ("", "local-")
         for unit, divisor in (("micros", 10**3), ("nanos", 10**6))
     },
@@ -68,7 +68,7 @@ class Program:
         elif kind in ("bytes", "fixed") and logical == "decimal":
             self._emit(op.DECIMAL, _size(schema), int(schema.get("scale", 0)))
         elif kind == "fixed":
-            self._emit(op.SIZED, _size(schema), op.BINARY)
+            self._emit(op.SIZED, _size(schema), op.BIN32)
         else:
             self._emit(*_TIMES.get((kind, logical), _PRIMITIVES[kind]))
 
@@ -91,8 +91,8 @@ class Program:
 
     def _collection(self, schema: Mapping[str, Any]) -> None:
         is_map = schema["type"] == "map"
-        self._emit(op.OPEN, op.MAP if is_map else op.ARRAY)
-        loop = self._emit(op.NEXT)
+        self._emit(op.COLLECT, op.MAP32 if is_map else op.ARRAY32)
+        loop = self._emit(op.NEXT_ITEM)
         for part in ("string", schema["values"]) if is_map else (schema["items"],):
             self._value(part)
         self._emit(op.JUMP, loop)

@@ -19,7 +19,7 @@ from shoal.records.events import RefusedError
 Files = dict[str, FileDescriptorProto]
 
 _ROOT = "shoal-root.proto"
-_IMPORT = re.compile(r"""\bimport\s+(?:public\s+|weak\s+)?["']([^"']+)["']""")
+_PROTO_IMPORT = re.compile(r"""\bimport\s+(?:public\s+|weak\s+)?["']([^"']+)["']""")
 # A registry keeps no references to the files under these folders, whose modules every client has.
 _BUILT_IN = {"google/protobuf/": "", "google/type/": "", "confluent/": "confluent_kafka.schema_registry."}
 
@@ -45,7 +45,7 @@ def _add(name: str, text: str, files: Files) -> None:
         file = FileDescriptorProto.FromString(base64.b64decode(text, validate=True))
         _add_built_in(file.dependency, files)
     except ValueError:  # Not base64.
-        _add_built_in(_IMPORT.findall(text), files)
+        _add_built_in(_PROTO_IMPORT.findall(text), files)
         file = _compile_source(text, files)
     file.name = name
     files[name] = file

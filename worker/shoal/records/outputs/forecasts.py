@@ -11,7 +11,7 @@ from shoal.learners.forecaster.scenarios import likeliest_scenarios
 from shoal.records.outputs.probabilities import probability_lists
 from shoal.records.types import Event, Forecast, Scenario
 
-_ROOM = 280_000  # With the classes, the id, the entity and the key, a forecast stays under a megabyte.
+_MAPS_ROOM = 280_000  # With the classes, the id, the entity and the key, a forecast stays under a megabyte.
 _BYTES_A_PROBABILITY = 16
 
 
@@ -48,7 +48,7 @@ def _fitting(forecasts: Forecasts) -> np.ndarray:
     """Only the likeliest classes of each step, where all of them would not fit in a Kafka record."""
     probabilities, names = forecasts.probabilities, forecasts.scale.names
     longest = max(map(len, map(msgspec.json.encode, names)), default=0)
-    most = max(1, _ROOM // (probabilities.shape[1] * (longest + _BYTES_A_PROBABILITY)))
+    most = max(1, _MAPS_ROOM // (probabilities.shape[1] * (longest + _BYTES_A_PROBABILITY)))
     if most >= len(names):
         return probabilities
     return np.where((-probabilities).argsort(axis=2, kind="stable").argsort(axis=2) < most, probabilities, 0)

@@ -6,13 +6,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import inlined, leaf_kernel
-from shoal.kernels.spans import NEWLINE, Bytes, Integers, Spans, copy_bytes
+from shoal.kernels.spans import NEWLINE, Spans, copy_bytes
+from shoal.records.scanning.tokens import CLOSE, COLON, COMMA, OPEN, POINT, ZERO
 
 _DECIMALS = 9
 _SCALE = 10**_DECIMALS
-_OPEN, _CLOSE, _COMMA, _COLON, _POINT, _ZERO = b"{},:.0"
-_VALUE_BYTES = len("0.,") + _DECIMALS
+_NUMBER_BYTES = len("0.,") + _DECIMALS
 _decode_lines = msgspec.json.Decoder().decode_lines
 
 
@@ -30,7 +31,7 @@ def probability_lists(names: list[str], probabilities: NDArray[np.floating], as_
     """Likewise for [row, step, class]: a list of maps for each row."""
     rows, steps, classes = probabilities.shape
     lines = _lines(names, probabilities.reshape(rows * steps, classes))
-    lines[np.flatnonzero(lines == NEWLINE).reshape(rows, steps)[:, :-1]] = _COMMA
+    lines[np.flatnonzero(lines == NEWLINE).reshape(rows, steps)[:, :-1]] = COMMA
     return _parted((b"[" + lines.tobytes().replace(b"\n", b"]\n["))[:-1], as_json)
 
 
@@ -40,10 +41,10 @@ def _parted(lines: bytes, as_json: bool) -> list[Any]:
 
 def _lines(names: list[str], probabilities: NDArray[np.floating]) -> Bytes:
     keys = Spans.json_lines(names)
-    keys.data[keys.starts + keys.sizes - 1] = _COLON
+    keys.data[keys.starts + keys.sizes - 1] = COLON
     rows = np.ascontiguousarray(probabilities, np.float32)
     uses = (rows > 0).sum(axis=0) if keys.data.size > 10_000 else len(rows)
-    target = np.empty(((keys.sizes + _VALUE_BYTES) * uses).sum() + len("{}\n") * len(rows), np.uint8)
+    target = np.empty(((keys.sizes + _NUMBER_BYTES) * uses).sum() + len("{}\n") * len(rows), np.uint8)
     return target[: _write_rows(*keys, rows, target)]
 
 
@@ -53,16 +54,16 @@ def _write_rows(
 ) -> int:
     at = 0
     for row in range(len(rows)):
-        target[at] = _OPEN
+        target[at] = OPEN
         at += 1
         for place in range(len(starts)):
             if rows[row, place] > 0:
                 copy_bytes(keys, starts[place], sizes[place], target, at)
                 at = _write_probability(rows[row, place], target, at + sizes[place])
-                target[at] = _COMMA
+                target[at] = COMMA
                 at += 1
-        at -= target[at - 1] == _COMMA
-        target[at], target[at + 1] = _CLOSE, NEWLINE
+        at -= target[at - 1] == COMMA
+        target[at], target[at + 1] = CLOSE, NEWLINE
         at += 2
     return at
 
@@ -73,9 +74,9 @@ def _write_probability(probability: float, target: Bytes, at: int) -> int:
     units = np.uint32(min(max(np.rint(np.float64(probability) * _SCALE), 1), _SCALE))
     end = at + len("0.") + _DECIMALS
     for digit in range(_DECIMALS):
-        target[np.uint64(end - 1 - digit)] = _ZERO + units % np.uint32(10)
+        target[np.uint64(end - 1 - digit)] = ZERO + units % np.uint32(10)
         units = np.uint32(units // np.uint32(10))
-    target[at], target[at + 1] = _ZERO + units, _POINT
-    while end > at + len("0.0") and target[end - 1] == _ZERO:
+    target[at], target[at + 1] = ZERO + units, POINT
+    while end > at + len("0.0") and target[end - 1] == ZERO:
         end -= 1
     return end

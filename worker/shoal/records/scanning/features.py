@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import inlined, leaf_kernel
-from shoal.kernels.spans import Bytes, Integers, Spans
+from shoal.kernels.spans import Spans
 from shoal.learners.batch import NO_TEXT, Table
 from shoal.records.features import Features, table_of, write_texts
 from shoal.records.scanning.numbers import read_number
@@ -33,7 +34,7 @@ _SHORTEST_FEATURE = len('"":0,')
 _encode = msgspec.json.Encoder().encode
 
 
-class _Cells(NamedTuple):
+class _Scanned(NamedTuple):
     """What the scan fills."""
 
     row_starts: Integers
@@ -63,7 +64,7 @@ def table_of_events(events: Sequence[Event]) -> Table:
     """The table that `table_of` gives for the events' features."""
     data = np.frombuffer(bytearray(_encode([event.features or {} for event in events])), np.uint8)
     most = np.count_nonzero(data == COLON) + 1
-    cells = _Cells(
+    cells = _Scanned(
         row_starts=np.zeros(len(events) + 1, np.int64),
         name_starts=np.empty(most, np.int64),
         name_sizes=np.empty(most, np.int64),
@@ -92,7 +93,7 @@ def _with_others(table: Table, data: Bytes, others: Integers) -> Table:
 
 
 @leaf_kernel
-def _scan(data: Bytes, cells: _Cells) -> tuple[int, int]:
+def _scan(data: Bytes, cells: _Scanned) -> tuple[int, int]:
     """Reads an array of flat objects. Returns how many cells and how many `others` it found."""
     at, row, cell, others = 0, 0, 0, 0
     while at < len(data) and row < len(cells.row_starts) - 1 and cell < len(cells.numbers):

@@ -10,8 +10,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import inlined, leaf_kernel
-from shoal.kernels.spans import NEWLINE, Bytes, Integers, Spans, copy_bytes
+from shoal.kernels.spans import NEWLINE, Spans, copy_bytes
 from shoal.records.fields import LONGEST_BRANCH
 from shoal.records.scanning.tokens import (
     BACKSLASH,
@@ -20,15 +21,16 @@ from shoal.records.scanning.tokens import (
     COLON,
     COMMA,
     OPEN,
+    POINT,
     QUOTE,
     SPACE,
+    ZERO,
     end_of_string,
     repeats_a_name,
     start_of_value,
 )
 from shoal.records.types import MAX_FEATURES
 
-_DOT, _ZERO = b".0"
 _IN_OBJECT, _UNUSUAL = -1, -1
 _DEPTH, _DIGITS, _MOST_BYTES = 16, 20, 64 << 20
 _PATH_SIZE, _INDEX = range(2)
@@ -146,7 +148,7 @@ def _scan(data: Bytes, flat: _Flattened, path: Bytes, levels: Integers) -> int:
             ):
                 return _UNUSUAL
             if end == at:
-                path[size], levels[depth, _PATH_SIZE] = _DOT, size + 1
+                path[size], levels[depth, _PATH_SIZE] = POINT, size + 1
                 levels[depth, _INDEX] = _IN_OBJECT if data[at] == OPEN else 0
                 depth, end = depth + 1, at + 1
             at, cell = end, cell + 1
@@ -164,7 +166,7 @@ def _read_name(data: Bytes, at: int, path: Bytes, level: Integers) -> tuple[int,
     at += 1
     while data[np.uint64(at)] != QUOTE:
         byte = data[np.uint64(at)]
-        if byte in (_DOT, BACKSLASH) or size >= LONGEST_BRANCH:
+        if byte in (POINT, BACKSLASH) or size >= LONGEST_BRANCH:
             return _UNUSUAL, 0
         path[np.uint64(size)] = byte
         size, at = size + 1, at + 1
@@ -177,7 +179,7 @@ def _write_number(number: int, target: Bytes, at: int) -> int:
     while power * 10 <= number:
         power *= 10
     while power:
-        target[at] = _ZERO + number // power % 10
+        target[at] = ZERO + number // power % 10
         at, power = at + 1, power // 10
     return at
 

@@ -7,10 +7,11 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from shoal.kernels.arrays import Bytes
 from shoal.kernels.compiled import inlined
-from shoal.kernels.spans import Bytes
+from shoal.records.scanning.tokens import POINT, ZERO
 
-_ZERO, _NINE, _MINUS, _PLUS, _POINT, _SMALL_E, _LARGE_E = b"09-+.eE"
+_NINE, _MINUS, _PLUS, _SMALL_E, _LARGE_E = b"9-+eE"
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 _EXACT_INTEGERS = 1 << 53
 _FULL = 10**17
@@ -23,7 +24,7 @@ def read_number(data: Bytes, at: int) -> tuple[float, int]:
     negative = data[at] == _MINUS
     digits, at = _read_digits(data, at + negative, 0)
     power = 0
-    if data[at] == _POINT:
+    if data[at] == POINT:
         point = at + 1
         digits, at = _read_digits(data, point, digits)
         power = point - at
@@ -38,8 +39,8 @@ def read_number(data: Bytes, at: int) -> tuple[float, int]:
 
 @inlined
 def _read_digits(data: Bytes, at: int, value: int) -> tuple[int, int]:
-    while _ZERO <= data[np.uint64(at)] <= _NINE:
-        value = value * 10 + (data[np.uint64(at)] - _ZERO) if 0 <= value < _FULL else _TOO_LONG
+    while ZERO <= data[np.uint64(at)] <= _NINE:
+        value = value * 10 + (data[np.uint64(at)] - ZERO) if 0 <= value < _FULL else _TOO_LONG
         at += 1
     return value, at
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import inlined, leaf_kernel
-from shoal.kernels.spans import Bytes, Integers
 
-QUOTE, BACKSLASH, COLON, COMMA, SPACE, OPEN, CLOSE = b'"\\:, {}'
+QUOTE, BACKSLASH, COLON, COMMA, SPACE, OPEN, CLOSE, POINT, ZERO = b'"\\:, {}.0'
 BRACE = 0x20
 """The bit that turns a square bracket into a brace."""
 

@@ -8,8 +8,8 @@ from confluent_kafka.admin import ClusterMetadata
 from shoal.config import Settings
 from shoal.kafka.advice import advice
 from shoal.kafka.clients import Clients
-from shoal.kafka.commands.check.findings import SECONDS, Findings, failure, passed, warning
-from shoal.kafka.registry import Registry, RegistryError
+from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, passed, warning
+from shoal.kafka.registry import RegistryError, SchemaRegistry
 
 # Waiting cannot mend these.
 _FINAL = (KafkaError._AUTHENTICATION, KafkaError._SSL)
@@ -20,7 +20,7 @@ _REGISTRY_ADVICE = {
 }
 
 
-def check_brokers(clients: Clients) -> Findings:
+def check_brokers(clients: Clients) -> Verdicts:
     cluster, settings = _metadata(clients), clients.settings
     advertised = [f"{broker.host}:{broker.port}" for broker in cluster.brokers.values()]
     try:
@@ -50,8 +50,8 @@ def _metadata(clients: Clients) -> ClusterMetadata:
                 raise unreachable from None
 
 
-def check_registry(settings: Settings) -> Findings:
-    registry = Registry(settings)
+def check_registry(settings: Settings) -> Verdicts:
+    registry = SchemaRegistry(settings)
     if registry.address:
         try:
             registry.ping()
@@ -62,7 +62,7 @@ def check_registry(settings: Settings) -> Findings:
             yield passed("registry", f"Connected to {registry.address}.")
 
 
-def check_plugins(settings: Settings) -> Findings:
+def check_plugins(settings: Settings) -> Verdicts:
     if settings.forecast.horizon:
         from shoal.monitor.forecast_scorer import Scorer
 

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from shoal.config import Settings
-from shoal.config.records import KEY, FeatureLists, TopicMapping
-from shoal.kafka.commands.check.findings import Findings, failure, note, suggestion, warning
-from shoal.kafka.registry import Registry
+from shoal.config.records import KEY_PATH, FeatureLists, TopicMapping
+from shoal.kafka.commands.check.verdicts import Verdicts, failure, note, suggestion, warning
+from shoal.kafka.registry import SchemaRegistry
 from shoal.records.events import RefusedError
 from shoal.records.fields import FeatureReader, values_at
 from shoal.records.formats.framed import schema_id_of
@@ -26,7 +26,7 @@ _ENOUGH = 50
 """Events, before anything is said of how their values are spread."""
 
 
-def guess_format(role: str, current: str, values: Sequence[bytes], registry: Registry) -> Findings:
+def guess_format(role: str, current: str, values: Sequence[bytes], registry: SchemaRegistry) -> Verdicts:
     guesses = Counter(_format_of(value, registry) for value in values[-_ENOUGH:])
     ((guess, _),) = guesses.most_common(1)
     if guess == _FRAMED:
@@ -36,7 +36,7 @@ def guess_format(role: str, current: str, values: Sequence[bytes], registry: Reg
         yield note(role, f"The records look like {guess}. Set input.{role}.format={guess}.")
 
 
-def _format_of(value: bytes, registry: Registry) -> str | None:
+def _format_of(value: bytes, registry: SchemaRegistry) -> str | None:
     if (schema_id := schema_id_of(value)) is None:
         return next((name for name, parse in PARSERS.items() if _objects(parse([value]))), None)
     with suppress(RefusedError):
@@ -46,11 +46,11 @@ def _format_of(value: bytes, registry: Registry) -> str | None:
 
 def check_mapping(
     settings: Settings, role: str, records: list[Any], keys: list[Any], events: Sequence[Event]
-) -> Findings:
+) -> Verdicts:
     mapping: TopicMapping = getattr(settings.input, role)
     if not (objects := _objects(records)):
         return
-    fields = _leaves(objects) + [f"{KEY}.{name}" for name in _leaves(_objects(keys))]
+    fields = _leaves(objects) + [f"{KEY_PATH}.{name}" for name in _leaves(_objects(keys))]
     # A flat record with an `id` and a `label` passes for a label, and would never get a prediction.
     foreign = {name.partition(".")[0] for name in fields} - set(Event.__struct_fields__)
     only_labels = role == "events" and foreign and all(event.features is None for event in events)
@@ -75,7 +75,7 @@ def check_mapping(
         yield from _check_features(settings, events)
 
 
-def _check_lists(settings: Settings, objects: list[Any]) -> Findings:
+def _check_lists(settings: Settings, objects: list[Any]) -> Verdicts:
     mapping = settings.input.events
     root = mapping.features if mapping.is_mapped else "features"
     names = _leaves(_objects(values_at(objects, root)) if root else objects)
@@ -87,7 +87,7 @@ def _check_lists(settings: Settings, objects: list[Any]) -> Findings:
         )
 
 
-def _check_features(settings: Settings, events: Sequence[Event]) -> Findings:
+def _check_features(settings: Settings, events: Sequence[Event]) -> Verdicts:
     if len(events) < _ENOUGH:
         return
     cells: dict[str, list[tuple[Any, Any]]] = defaultdict(list)

@@ -7,10 +7,10 @@ import msgspec
 from confluent_kafka import Message
 
 from shoal.kafka.clients import Clients
-from shoal.kafka.commands.check.findings import SECONDS, Findings, failure, note, passed, warning
 from shoal.kafka.commands.check.mapping import check_mapping, guess_format
+from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, note, passed, warning
 from shoal.kafka.decoding import TopicDecoder
-from shoal.kafka.registry import Registry
+from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.sample import newest_records
 from shoal.kafka.topics import partition_counts
 from shoal.records.events import Refusal
@@ -24,14 +24,14 @@ _SAMPLE = 5000
 _SHOWN, _SHOWN_FEATURES = 3, 12
 
 
-def check_records(clients: Clients, role: str) -> Findings:
+def check_records(clients: Clients, role: str) -> Verdicts:
     settings, topic = clients.settings, clients.settings.topic(role)
     if topic not in partition_counts(clients):
         return  # The check of the topics has said so.
     if not (messages := newest_records(clients, topic, _SAMPLE, SECONDS)):
         yield note(role, f"{topic} holds no records yet, so its format and mapping are unchecked.")
         return
-    registry = Registry(settings, batch_seconds=SECONDS)
+    registry = SchemaRegistry(settings, batch_seconds=SECONDS)
     decoder = TopicDecoder(settings, role, registry)
     events, refusals = decoder.decode(messages)
     values, keys = decoder.contents(messages)
@@ -51,7 +51,7 @@ def check_records(clients: Clients, role: str) -> Findings:
         yield from _check_entities(served)
 
 
-def _report_refusals(role: str, messages: Sequence[Message], refusals: dict[int, Refusal]) -> Findings:
+def _report_refusals(role: str, messages: Sequence[Message], refusals: dict[int, Refusal]) -> Verdicts:
     """A few bad records are a producer's fault. Most of them being bad is the settings'."""
     report = failure if 2 * len(refusals) > len(messages) else warning
     examples = {refusal.reason: place for place, refusal in refusals.items()}
@@ -64,7 +64,7 @@ def _report_refusals(role: str, messages: Sequence[Message], refusals: dict[int,
         report = warning
 
 
-def _check_entities(served: Sequence[tuple[Message, Event]]) -> Findings:
+def _check_entities(served: Sequence[tuple[Message, Event]]) -> Verdicts:
     partitions: dict[str, set[int]] = defaultdict(set)
     for message, event in served:
         if event.entity is not None and event.features is not None:

@@ -7,12 +7,12 @@ from confluent_kafka.admin import AclOperation
 
 from shoal.config import Settings
 from shoal.kafka.clients import Clients
-from shoal.kafka.commands.check.findings import SECONDS, Findings, failure, passed
+from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, passed
 from shoal.kafka.sample import ask_coordinator
 from shoal.kafka.topics import INTERNAL, OUTPUTS
 
 _NO_SUCH_PARTITION = 2**31 - 1
-_TRIMMED = ("lessons", "state", "strays")
+_TRIMMED_ROLES = ("lessons", "state", "strays")
 
 
 def needed_operations(settings: Settings, role: str) -> list[AclOperation]:
@@ -22,7 +22,7 @@ def needed_operations(settings: Settings, role: str) -> list[AclOperation]:
         AclOperation.READ: role not in OUTPUTS or role == "alerts",
         AclOperation.WRITE: own,
         AclOperation.DESCRIBE_CONFIGS: own and manage,
-        AclOperation.DELETE: role in _TRIMMED and manage,
+        AclOperation.DELETE: role in _TRIMMED_ROLES and manage,
     }
     return [operation for operation, needed in needs.items() if needed]
 
@@ -46,7 +46,7 @@ def _group_error(clients: Clients) -> KafkaError | None:
     return None
 
 
-def check_group(clients: Clients) -> Findings:
+def check_group(clients: Clients) -> Verdicts:
     error = _group_error(clients)
     code = error.code() if error else None
     if code == KafkaError.GROUP_AUTHORIZATION_FAILED:
@@ -62,7 +62,7 @@ def check_group(clients: Clients) -> Findings:
         )
 
 
-def check_transactions(clients: Clients) -> Findings:
+def check_transactions(clients: Clients) -> Verdicts:
     """Under an id of its own, since a worker's would fence that worker."""
     prefix = f"{clients.group}."
     try:

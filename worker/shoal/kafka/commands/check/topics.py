@@ -7,12 +7,12 @@ from confluent_kafka.admin import AclOperation, NewTopic, TopicDescription
 
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
-from shoal.kafka.commands.check.findings import SECONDS, Findings, failure, note, passed, suggestion
 from shoal.kafka.commands.check.rights import grant, needed_operations
+from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, note, passed, suggestion
 from shoal.kafka.topics import INTERNAL, OUTPUTS, check_configuration, partition_counts
 
 
-def check_topics(clients: Clients) -> Findings:
+def check_topics(clients: Clients) -> Verdicts:
     settings, counts = clients.settings, partition_counts(clients)
     roles = {settings.topic(role): role for role in (*settings.input_roles, *OUTPUTS, *INTERNAL)}
     described = clients.admin.describe_topics(

@@ -9,18 +9,18 @@ SECONDS = 5.0
 """How long a check waits for an answer."""
 
 
-class Finding(NamedTuple):
+class Verdict(NamedTuple):
     level: Literal["ok", "note", "warn", "FAIL"]
     subject: str
     message: str
 
 
-Findings = Iterator[Finding]
+Verdicts = Iterator[Verdict]
 
-passed = partial(Finding, "ok")
-note = partial(Finding, "note")
-warning = partial(Finding, "warn")
-failure = partial(Finding, "FAIL")
+passed = partial(Verdict, "ok")
+note = partial(Verdict, "note")
+warning = partial(Verdict, "warn")
+failure = partial(Verdict, "FAIL")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
