@@ -7,6 +7,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from shoal.errors import ShoalError
 from shoal.formats.lessons import ForecastLessons, Pause, unpack_lessons
 from shoal.learners.forecaster.forecaster import Forecaster
 from tests.rig.panels import Run, panel
@@ -91,7 +92,7 @@ def test_a_copy_learns_apart():
 def test_settings_that_would_lose_what_was_learned_are_refused():
     run = Run(horizon=3)
     run.send(panel(5, 10))
-    with pytest.raises(ValueError, match="learned with horizon = 3"):
+    with pytest.raises(ShoalError, match="learned with horizon = 3"):
         run.model.lessons_to_adopt(Run(horizon=4).settings)
     (lesson,) = run.model.lessons_to_adopt(Run(horizon=3, cycle=7).settings)
     run.model.learn(lesson)

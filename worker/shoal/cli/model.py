@@ -91,10 +91,9 @@ def rollback(
     Example: shoal model rollback 2027-03-01T08:00 --name fraud
     """
     target = _target(to)
-    kept = _connect(kafka).roll_back(target)
-    print(
-        f"Rolled back to snapshot {kept.offset} of {datetime.fromtimestamp(kept.time, UTC):%F %T} UTC. {_REACH}"
-    )
+    snapshot = _connect(kafka).roll_back(target)
+    written = datetime.fromtimestamp(snapshot.time, UTC)
+    print(f"Rolled back to snapshot {snapshot.offset} of {written:%F %T} UTC. {_REACH}")
 
 
 @app.command()

@@ -8,7 +8,7 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from shoal.config import Settings
-from shoal.errors import DamagedError
+from shoal.errors import DamagedError, ShoalError
 from shoal.formats.lessons import Configure, Examples, Fence, ForecastLessons, Lesson, Pause, Replace, Upgrade
 from shoal.formats.snapshots import SNAPSHOT, Snapshot
 from shoal.learners.classifier.classifier import Classifier
@@ -62,9 +62,8 @@ class Model:
         learners = {"classifier": self.classifier.to_state()}
         if self.forecaster:
             learners["forecaster"] = self.forecaster.to_state()
-        return SNAPSHOT.pack(
-            Snapshot(offset, self.epoch, self.paused, self.configured, learners, self.revision)
-        )
+        snapshot = Snapshot(offset, self.epoch, self.paused, self.configured, learners, self.revision)
+        return SNAPSHOT.pack(snapshot)
 
     def checksum(self) -> str:
         """Twelve hexadecimal digits, so that a Prometheus sample holds it exactly."""
@@ -81,38 +80,28 @@ class Model:
 
     def reconfigured(self, settings: ModelSettings, forecasting: ForecasterSettings) -> Self:
         """Raises ValueError, with the reason, if what was learned cannot be kept."""
-        classifier = (
-            self.classifier.reconfigured(settings) if self.classifier.lessons else Classifier(settings)
-        )
+        classifier = (self.classifier.reconfigured if self.classifier.lessons else Classifier)(settings)
         forecaster = None
         if forecasting.horizon:
-            forecaster = (
-                self.forecaster.reconfigured(forecasting)
-                if self.forecaster
-                else _forecaster_type()(forecasting)
+            forecaster = (self.forecaster.reconfigured if self.forecaster else _forecaster_type())(
+                forecasting
             )
         return replace(self, classifier=classifier, forecaster=forecaster, configured=True)
 
-    def adapted_to(self, other: "Model") -> Self:
-        """This model under the other's settings. Raises as `reconfigured` does."""
-        return self.reconfigured(other.classifier.settings, other.forecasting)
-
     def lessons_to_adopt(self, settings: Settings) -> list[Lesson]:
-        """What the log needs for these settings to take effect. Raises as `reconfigured` does."""
+        """What the log needs for these settings to take effect."""
         forecasting = settings.forecast.shared if settings.forecast.horizon else ForecasterSettings()
         if self.configured and (settings.model, forecasting) == (self.classifier.settings, self.forecasting):
             return []
-        self.reconfigured(settings.model, forecasting)
+        try:
+            self.reconfigured(settings.model, forecasting)
+        except ValueError as error:
+            raise ShoalError(f"The model settings cannot change like this once trained: {error}") from None
         return [Configure({"model": asdict(settings.model), "forecast": asdict(forecasting)})]
-
-    @property
-    def outdated(self) -> bool:
-        """Whether the log's writers are of an earlier release, as far as it tells."""
-        return exceeds(own_revision(), self.revision)
 
     def next_upgrade_step(self) -> Fence | Upgrade | None:
         """What the log needs before this release may write to it. `revisions.py` explains the steps."""
-        if self.outdated:
+        if exceeds(own_revision(), self.revision):
             return Fence(own_revision())
         return None if self.since_fence is None else Upgrade(self.revision, self.since_fence, self.pack())
 
@@ -129,16 +118,15 @@ class Model:
             case Pause():
                 self.paused = lesson.paused
             case Replace():
-                model = self.unpack(lesson.model)[0]
-                self.classifier, self.forecaster = model.classifier, model.forecaster
-                self.epoch, self.configured = self.epoch + 1, True
+                self._take_learners(self.unpack(lesson.model)[0])
+                self.epoch += 1
             case Fence() if exceeds(lesson.revision, self.revision):
                 require_known(lesson.revision)
                 # Settings come before all examples, so without them there is nothing to disagree on.
                 self.revision, self.since_fence = lesson.revision, 0 if self.configured else None
             case Upgrade() if (lesson.revision, lesson.since_fence) == (self.revision, self.since_fence):
-                model = self.unpack(lesson.model)[0]
-                self.classifier, self.forecaster, self.since_fence = model.classifier, model.forecaster, None
+                self._take_learners(self.unpack(lesson.model)[0])
+                self.since_fence = None
 
     def _configure(self, lesson: Configure) -> None:
         try:
@@ -148,8 +136,10 @@ class Model:
             raise DamagedError(f"The lesson's settings are not valid: {error}") from error
         # Its writer checked it against an earlier model. If it no longer fits, every replica ignores it alike.
         with suppress(ValueError):
-            model = self.reconfigured(settings, forecasting)
-            self.classifier, self.forecaster, self.configured = model.classifier, model.forecaster, True
+            self._take_learners(self.reconfigured(settings, forecasting))
+
+    def _take_learners(self, model: "Model") -> None:
+        self.classifier, self.forecaster, self.configured = model.classifier, model.forecaster, True
 
 
 def _forecaster_type() -> type["Forecaster"]:

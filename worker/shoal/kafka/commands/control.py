@@ -12,7 +12,7 @@ from shoal.kafka.storage.snapshots import SnapshotReader, StoredSnapshot
 from shoal.kafka.topics import create_missing, partition_counts
 from shoal.kafka.writer import AbortedError, FencedError, Writer
 from shoal.replica.model import Model
-from shoal.replica.revisions import own_revision
+from shoal.replica.revisions import exceeds, own_revision
 
 
 class Deployment:
@@ -44,10 +44,11 @@ class Deployment:
         """The deployment keeps its own model settings, which its workers would put back at their next start."""
         current = self.model()
         try:
-            fitted = model.adapted_to(current) if current.configured else model
+            if current.configured:
+                model = model.reconfigured(current.classifier.settings, current.forecasting)
         except ValueError as error:
             raise ShoalError(f"That model does not fit the deployment's model settings: {error}") from None
-        self._append(Replace(fitted.pack()), current)
+        self._append(Replace(model.pack()), current)
 
     def roll_back(self, target: int | datetime) -> StoredSnapshot:
         """To the snapshot of this offset, or to the last sound one made up to this time."""
@@ -56,23 +57,18 @@ class Deployment:
             if wanted and (model := self._snapshots.load_if_sound(stored)):
                 self.replace(model)
                 return stored
-        which = (
-            f"numbered {target}"
-            if isinstance(target, int)
-            else f"from {target:%Y-%m-%d %H:%M:%S %Z} or before"
-        )
+        which = f"numbered {target}" if isinstance(target, int) else f"from {target:%F %T %Z} or before"
         raise ShoalError(f"There is no sound snapshot {which}. `shoal model show` lists those that are kept.")
 
     def _append(self, lesson: Lesson, current: Model) -> None:
-        if current.outdated and current.configured:
+        if current.configured and exceeds(own_revision(), current.revision):
             raise ShoalError(
                 "The deployment is of an earlier release, whose workers would stop at this change. Nothing was "
                 "changed. Use that release's `shoal`, or upgrade the workers first."
             )
-        fence: list[Lesson] = [Fence(own_revision())] if current.outdated else []
         try:
             writer = Writer(self._clients, "_control", self._heartbeat)
-            write_lessons(writer, [*fence, lesson])
+            write_lessons(writer, [Fence(own_revision()), lesson])  # The fence matters only in a new log.
             writer.commit()
         except (AbortedError, FencedError) as error:
             raise ShoalError(

@@ -39,10 +39,8 @@ class LessonLog:
         self.replica = Replica(model)
         reader.seek(offset)
         self.catch_up()
-        committed = self.replica.committed
-        log.info(
-            "restored the model", snapshot=offset, offset=self.offset, lessons=committed.classifier.lessons
-        )
+        lessons = self.replica.committed.classifier.lessons
+        log.info("restored the model", snapshot=offset, offset=self.offset, lessons=lessons)
 
     @property
     def offset(self) -> int:
@@ -73,23 +71,14 @@ class LessonLog:
 
     def adopt(self, settings: Settings, writer: Writer) -> None:
         """Bring the log to this release and these settings. A worker calls it before it writes anything else."""
-        self._lessons_to_adopt(
-            settings
-        )  # A worker that cannot start must not stop those of an earlier release.
+        # Settings that are refused must be so before the fence stops the workers of an earlier release.
+        self.replica.committed.lessons_to_adopt(settings)
         while step := self.replica.committed.next_upgrade_step():
             self._commit(writer, [step])
             log.info("put a step of the upgrade into the log", step=type(step).__name__.lower())
-        if lessons := self._lessons_to_adopt(settings):
+        if lessons := self.replica.committed.lessons_to_adopt(settings):
             self._commit(writer, lessons)
             log.info("put the model settings into the log")
-
-    def _lessons_to_adopt(self, settings: Settings) -> list[Lesson]:
-        try:
-            return self.replica.committed.lessons_to_adopt(settings)
-        except ValueError as error:
-            raise ShoalError(
-                f"The model settings cannot be changed like this on a trained model: {error}"
-            ) from None
 
     def _commit(self, writer: Writer, lessons: list[Lesson]) -> None:
         write_lessons(writer, lessons)
@@ -100,16 +89,13 @@ class LessonLog:
         foreign = False
         for message in messages:
             try:
-                if block := self._assembler.add(
-                    parse_key(message.key()), message.value(), message.offset() or 0
-                ):
+                key = parse_key(message.key())
+                if block := self._assembler.add(key, message.value(), message.offset() or 0):
                     foreign |= self.replica.read(block.data)
                     self.blocks_read += 1
             except (DamagedError, NewerFormatError) as error:
-                where = f"offset {message.offset()} of {self._reader.topic}"
-                raise ShoalError(
-                    f"Cannot read the lesson at {where}, and none may be skipped. {error}"
-                ) from error
+                lesson = f"the lesson at offset {message.offset()} of {self._reader.topic}"
+                raise ShoalError(f"Cannot read {lesson}, and none may be skipped. {error}") from error
             if time.monotonic() > deadline:
                 break
         return foreign

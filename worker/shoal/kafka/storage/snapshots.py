@@ -48,17 +48,14 @@ class SnapshotReader:
         self._scanned = end
         return sorted(self._stored.values())
 
-    def load(self, stored: StoredSnapshot) -> Model:
+    def load_if_sound(self, stored: StoredSnapshot) -> Model | None:
         records = self._records(min(stored.chunks.values()), max(stored.chunks.values()) + 1)
         chunks = {parse_key(m.key()): m.value() or b"" for m in records if m.key() in stored.chunks}
-        model, offset = Model.unpack(b"".join(chunks[key] for key in sorted(chunks)))
-        if offset != stored.offset:
-            raise DamagedError(f"The snapshot is of offset {offset}, but its key says {stored.offset}")
-        return model
-
-    def load_if_sound(self, stored: StoredSnapshot) -> Model | None:
         try:
-            return self.load(stored)
+            model, offset = Model.unpack(b"".join(chunks[key] for key in sorted(chunks)))
+            if offset != stored.offset:
+                raise DamagedError(f"The snapshot is of offset {offset}, but its key says {stored.offset}")
+            return model
         except DamagedError as error:
             log.warning("skipped a damaged snapshot", snapshot=stored.name, error=str(error))
             return None
@@ -66,9 +63,7 @@ class SnapshotReader:
     def newest_model(self) -> tuple[Model, int]:
         """The newest sound model, and the offset at which the log continues it."""
         settings, listed = self._clients.settings, self.list()
-        sound = (
-            (model, stored.offset) for stored in reversed(listed) if (model := self.load_if_sound(stored))
-        )
+        sound = ((model, each.offset) for each in reversed(listed) if (model := self.load_if_sound(each)))
         model, offset = next(sound, None) or (replace(Model.empty(), revision={}), 0)
         first, end = bounds(self._clients, settings.topic("lessons"), 0, self._heartbeat)
         if first <= offset <= end:
@@ -109,11 +104,7 @@ class SnapshotWriter:
     """Writes outside the worker's transactions: a snapshot holds committed lessons only, so any is valid."""
 
     def __init__(self, clients: Clients, heartbeat: Heartbeat) -> None:
-        self._clients, self._heartbeat, self._snapshots = (
-            clients,
-            heartbeat,
-            SnapshotReader(clients, heartbeat),
-        )
+        self._clients, self._heartbeat, self._reader = clients, heartbeat, SnapshotReader(clients, heartbeat)
         self._failures: list[KafkaError] = []
         self._producer = clients.producer(
             None, on_delivery=lambda error, _: self._failures.append(error), **{"message.timeout.ms": 30_000}
@@ -133,10 +124,8 @@ class SnapshotWriter:
 
     def tidy(self) -> float | None:
         """Read the newest back, and drop only what they make needless. Returns when the newest sound one was made."""
-        listed = self._snapshots.list()
-        self._sound = {
-            stored.name: self._sound[stored.name] for stored in listed if stored.name in self._sound
-        }
+        listed = self._reader.list()
+        self._sound = {each.name: self._sound[each.name] for each in listed if each.name in self._sound}
         newest: list[StoredSnapshot] = []
         while listed and len(newest) < ALWAYS_KEPT:
             if self._is_sound(stored := listed.pop()):
@@ -149,17 +138,15 @@ class SnapshotWriter:
     def _thin(self, older: list[StoredSnapshot], newest: list[StoredSnapshot]) -> None:
         sound = [stored for stored in older if self._is_sound(stored)]
         times = [stored.time for stored in sound + newest]
-        dropped = [
-            sound[place] for place in outdated(times, time.time(), self._clients.settings.snapshots.max_age)
-        ]
-        for stored in dropped + [stored for stored in older if stored not in sound]:
+        places = outdated(times, time.time(), self._clients.settings.snapshots.max_age)
+        for stored in [sound[place] for place in places] + [each for each in older if each not in sound]:
             for key in stored.chunks:
                 self._produce(key, None)
         self._producer.flush(TIMEOUT)
 
     def _is_sound(self, stored: StoredSnapshot) -> bool:
         if stored.name not in self._sound:
-            self._sound[stored.name] = self._snapshots.load_if_sound(stored) is not None
+            self._sound[stored.name] = self._reader.load_if_sound(stored) is not None
         return self._sound[stored.name]
 
     def _produce(self, key: bytes, value: bytes | None) -> None:
