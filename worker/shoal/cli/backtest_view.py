@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.table import Table
 
 from shoal.cli.terminal import out
-from shoal.report.text import HEADLINES, figure, shown
-
-if TYPE_CHECKING:
-    from shoal.pipeline.backtest import Backtest
+from shoal.pipeline.backtest import Backtest
+from shoal.report.text import figure, headlines, shown
 
 _PRINTED_ROWS = 12
 _COUNT_NOTES = {
@@ -29,7 +27,7 @@ _COUNT_NOTES = {
 }
 
 
-def notes_on(backtest: "Backtest", late: bool) -> list[str]:
+def notes_on(backtest: Backtest, late: bool) -> list[str]:
     """What the scores do not show."""
     notes = [
         f"{what}: {count:,}. See {remedy}."
@@ -60,15 +58,10 @@ def _seems_sorted(scores: dict[str, Any]) -> bool:
 
 def print_scores(scores: dict[str, Any]) -> None:
     out.print(f"{scores['rows']:,} rows, {scores['labelled']:,} with a label")
-    named = scores | scores["baselines"]
     if scores["labelled"]:
-        _print(
-            ["Score", "Value"], [(HEADLINES[key], named[key]) for key in HEADLINES if named[key] is not None]
-        )
-        _print(
-            ["Class", "Rows", "Precision", "Recall"],
-            [(name, *each.values()) for name, each in scores["classes"].items()],
-        )
+        _print(["Score", "Value"], list(headlines(scores).items()))
+        classes = [(name, *each.values()) for name, each in scores["classes"].items()]
+        _print(["Class", "Rows", "Precision", "Recall"], classes)
     if scored := scores.get("forecasts_scored"):
         beside, heads = scores["nothing_changes"], ["Shoal", "Nothing changes"]
         metrics = [(name, mean, beside["metrics"].get(name)) for name, mean in scores["metrics"].items()]

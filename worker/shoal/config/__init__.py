@@ -2,19 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    SecretStr,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from shoal.config.forecast import ForecastSettings
 from shoal.config.records import REGISTRY_FORMATS, FeatureLists, Input, Output, Patterns
 from shoal.config.section import Seconds, Section
 from shoal.learners.settings import Decision, ModelSettings
 
+OUTPUTS = ("predictions", "forecasts", "alerts", "dead_letters")
+_INTERNAL_ROLES = ("lessons", "snapshots", "state", "strays")
 _LONGEST_COMMIT_INTERVAL = 5
 
 # Each would break exactly-once, or has a setting of its own.
@@ -193,17 +189,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        roles = (
-            "predictions",
-            "forecasts",
-            "alerts",
-            "dead_letters",
-            "lessons",
-            "snapshots",
-            "state",
-            "strays",
-        )
-        names = self.input_topics + [self.topic(role) for role in roles]
+        names = self.input_topics + [self.topic(role) for role in (*OUTPUTS, *_INTERNAL_ROLES)]
         if shared := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"the topic {shared.pop()} is given two roles")
         return self

@@ -27,11 +27,11 @@ def headers_of(message: Message) -> Headers:
         return []
 
 
-class TopicDecoder:
+class TopicDecoder(Decoder):
     """`role` is `events` or `labels`."""
 
     def __init__(self, settings: Settings, role: str, registry: SchemaRegistry) -> None:
-        self.decoder = Decoder(settings, role, registry.look_up)
+        super().__init__(settings, role, registry.look_up)
         self._settings = settings
 
     def decode(self, messages: Sequence[Message]) -> tuple[list[Event], dict[int, Refusal]]:
@@ -45,23 +45,23 @@ class TopicDecoder:
     def contents(self, messages: Sequence[Message]) -> tuple[list[Any], list[Any]]:
         """The values and the keys. A schema's id that came in a header is put before its payload."""
         values, keys = list(map(Message.value, messages)), list(map(Message.key, messages))
-        if self.decoder.format in REGISTRY_FORMATS:
+        if self.format in REGISTRY_FORMATS:
             _add_frames(values, messages, "__value_schema_id")
-        if self.decoder.key_format in REGISTRY_FORMATS:
+        if self.key_format in REGISTRY_FORMATS:
             _add_frames(keys, messages, "__key_schema_id")
         return values, keys
 
     def _within_limit(self, values: list[Any], keys: list[Any]) -> list[Any]:
         limit = self._settings.max_record_bytes
         if all(values) and _longest(values) + _longest(keys) <= limit:  # The usual batch.
-            return self.decoder.events(values, keys)
+            return self.events(values, keys)
         too_large = Refusal("too_large", f"The record is larger than max_record_bytes, {limit}")
         results: list[Any] = [
             TOMBSTONE if value is None else too_large if len(value) + len(key or b"") > limit else None
             for value, key in zip(values, keys, strict=True)
         ]
         places = [place for place, result in enumerate(results) if result is None]
-        events = self.decoder.events([values[at] for at in places], [keys[at] for at in places])
+        events = self.events([values[at] for at in places], [keys[at] for at in places])
         for place, event in zip(places, events, strict=True):
             results[place] = event
         return results

@@ -4,18 +4,13 @@ import json
 import re
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.kafka.secrets import revealed, without_secrets
 from shoal.records.events import RefusedError
 from shoal.records.formats.framed import UNAVAILABLE, SchemaId, WriterSchema
-
-if TYPE_CHECKING:
-    from confluent_kafka.schema_registry import Schema
-
-Answer = TypeVar("Answer")
 
 _FORMATS = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json-schema"}
 # Look-ups happen inside a transaction, which must end within ten seconds, so the worker does the retrying.
@@ -61,12 +56,12 @@ class SchemaRegistry:
 
         schema = Schema(json.dumps(avro_schema), "AVRO")
         try:
-            return int(self._ask(lambda: self._client.lookup_schema(subject, schema)).schema_id)
+            return int(self._ask(self._client.lookup_schema, subject, schema).schema_id)
         except RegistryError as error:
             if error.status != _NOT_FOUND:
                 raise
         try:
-            return int(self._ask(lambda: self._client.register_schema(subject, schema)))
+            return int(self._ask(self._client.register_schema, subject, schema))
         except RegistryError as error:
             if error.status in _INCOMPATIBLE:
                 raise ShoalError(
@@ -89,10 +84,9 @@ class SchemaRegistry:
             self._spent += time.monotonic() - started
 
     def _fetch(self, schema_id: SchemaId) -> WriterSchema | None:
-        client = self._client
-        get = client.get_schema if isinstance(schema_id, int) else client.get_schema_by_guid
+        get = self._client.get_schema if isinstance(schema_id, int) else self._client.get_schema_by_guid
         try:
-            schema = self._ask(lambda: get(schema_id if isinstance(schema_id, int) else str(schema_id)))
+            schema = self._ask(get, schema_id if isinstance(schema_id, int) else str(schema_id))
         except RegistryError as error:
             if error.status != _NOT_FOUND or (isinstance(schema_id, int) and error.code != _SCHEMA_NOT_FOUND):
                 raise
@@ -106,21 +100,17 @@ class SchemaRegistry:
         references = self._references(schema, {}) if kind != "JSON" else {}
         return WriterSchema(_FORMATS.get(kind, kind), schema.schema_str or "", references)
 
-    def _references(self, schema: "Schema", found: dict[str, str]) -> dict[str, str]:
-        for reference in schema.references or ():
-            if reference.name and reference.name not in found:
-                other = self._version(reference.subject, reference.version)
+    def _references(self, schema: Any, found: dict[str, str]) -> dict[str, str]:
+        for each in schema.references or ():
+            if each.name and each.name not in found:
+                other = self._ask(self._client.get_version, each.subject, each.version, deleted=True).schema
                 self._references(other, found)
-                found[reference.name] = other.schema_str or ""
+                found[each.name] = other.schema_str or ""
         return found
 
-    def _version(self, subject: str | None, version: int | None) -> "Schema":
-        schema: Schema = self._ask(lambda: self._client.get_version(subject, version, deleted=True).schema)
-        return schema
-
-    def _ask(self, request: Callable[[], Answer]) -> Answer:
+    def _ask(self, request: Callable[..., Any], *arguments: object, **options: object) -> Any:
         try:
-            return request()
+            return request(*arguments, **options)
         # The client lets through the errors of HTTP, TLS, OAuth and JSON, which share no base class.
         except Exception as error:
             status, code = getattr(error, "http_status_code", None), getattr(error, "error_code", None)

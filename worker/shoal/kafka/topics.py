@@ -9,6 +9,7 @@ import structlog
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic, ResourceType
 
+from shoal.config import OUTPUTS
 from shoal.errors import ShoalError
 from shoal.kafka.clients import TIMEOUT, Clients
 
@@ -25,7 +26,6 @@ INTERNAL = {
     "strays": _TRIMMED,
     "snapshots": {"cleanup.policy": "compact"},
 }
-OUTPUTS = ("predictions", "forecasts", "alerts", "dead_letters")
 _LIKE_EVENTS = ("predictions", "forecasts", "state")
 # Disk space is freed a segment at a time.
 _SHORT_SEGMENTS = {"segment.bytes": str(64 << 20), "segment.ms": "3600000"}

@@ -16,9 +16,9 @@ _ROOM_FOR_CLASSES = 300_000
 
 def inadmissible(events: Sequence[Event], settings: ForecastSettings) -> Iterator[tuple[int, Refusal]]:
     """Each such event's place, and why."""
-    order = dict.fromkeys(map(class_name, settings.order))
     if not settings.horizon:
         return
+    order = dict.fromkeys(map(class_name, settings.order))
     longest = _ROOM_FOR_CLASSES // (settings.horizon * (1 + settings.scenarios))
     too_long = _longer_than(longest, events)
     for place, event in enumerate(events):
@@ -31,10 +31,8 @@ def inadmissible(events: Sequence[Event], settings: ForecastSettings) -> Iterato
             detail = f"The label {class_name(strange[0])[:50]!r} is not in forecast.order: {', '.join(order)}"
             yield place, Refusal("invalid", detail[:1000])
         elif event.future is not None and len(event.future) != settings.horizon:
-            yield (
-                place,
-                Refusal("invalid", f"`future` must have {settings.horizon} labels, as the horizon has"),
-            )
+            detail = f"`future` must have {settings.horizon} labels, as the horizon has"
+            yield place, Refusal("invalid", detail)
         elif event.period is not None and abs(event.period) > MOST_PERIOD:
             yield place, Refusal("invalid", f"`period` must lie within {MOST_PERIOD} of 0")
 

@@ -26,13 +26,13 @@ class Decoder:
         def parser(name: str) -> Parser:
             return PARSERS.get(name) or FramedParser(name, look_up)
 
-        self.mapping: TopicMapping = getattr(settings.input, role)
+        mapping: TopicMapping = getattr(settings.input, role)
         self.format = settings.input.format_of(role)
-        self.key_format = _key_format(self.mapping, self.format)
+        self.key_format = _key_format(mapping, self.format)
         self.parse_values = parser(self.format)
         self._parse_keys = parser(self.key_format) if self.key_format else None
-        self._mapper = Mapper(role, self.mapping, settings.features)
-        untouched = not self.mapping.is_mapped and settings.features == FeatureLists()
+        self._mapper = Mapper(role, mapping, settings.features)
+        untouched = not mapping.is_mapped and settings.features == FeatureLists()
         self._role, self._is_own_json = role, untouched and self.format == "json"
         # Compile the kernels now, since a first batch has no time for it.
         if self.format == "json" and not untouched:

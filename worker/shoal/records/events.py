@@ -70,9 +70,8 @@ def event_from(record: object) -> Event:
     if record.get("label") == "":
         record["label"] = None
     try:
-        return _decode(
-            msgspec.json.encode(record)
-        )  # Encoding turns NaN into null, and finds lone surrogates.
+        # Encoding turns NaN into null, and finds lone surrogates.
+        return _decode(msgspec.json.encode(record))
     except UnicodeError:
         raise RefusedError(
             "invalid", "The record has text that is not Unicode, such as a lone surrogate"

@@ -13,15 +13,10 @@ from shoal.monitor.baselines import BASELINES
 from shoal.monitor.summary import Summary
 from shoal.pipeline.backtest import Backtest
 from shoal.report.charts import Chart, Line
-from shoal.report.text import HEADLINES, figure, shown
+from shoal.report.text import HEADLINES, figure, headlines, shown
 
 _SHOWN_CLASSES, _HEAT_ROWS, _HEAT_COLUMNS, _SHOWN_DRIFTS = 12, 16, 20, 200
 _LEAST_ANSWERS_A_POINT = 10
-
-
-class Confusion(NamedTuple):
-    columns: list[str]
-    rows: dict[str, list[int]]
 
 
 class HeatMap(NamedTuple):
@@ -43,12 +38,11 @@ def render_report(backtest: Backtest, source: str, notes: Sequence[str]) -> str:
     templates.filters.update(figure=figure, shown=shown, class_name=class_name)
     templates.globals["by_name"] = lambda cluster: {feature.name: feature for feature in cluster.features}
     scores = backtest.scores()
-    named = scores | scores["baselines"]
     return templates.get_template("page.html").render(
         source=source,
         notes=notes,
         scores=scores,
-        headlines={title: named[key] for key, title in HEADLINES.items() if named[key] is not None},
+        headlines=headlines(scores),
         accuracy=_accuracy(backtest.summary),
         span=backtest.summary.span,
         drifts=backtest.drifts[:_SHOWN_DRIFTS],
@@ -85,16 +79,13 @@ def _calibration(summary: Summary) -> Chart:
 
 
 def _steps(scores: dict[str, Any]) -> Chart:
-    lines = [
-        Line("Shoal", "model", list(enumerate(scores["accuracy_by_step"], 1))),
-        Line(
-            "Nothing changes", "last_label", list(enumerate(scores["nothing_changes"]["accuracy_by_step"], 1))
-        ),
-    ]
-    return Chart(lines, "Periods ahead", len(scores["accuracy_by_step"]), first=1, height=220)
+    own = list(enumerate(scores["accuracy_by_step"], 1))
+    unchanged = list(enumerate(scores["nothing_changes"]["accuracy_by_step"], 1))
+    lines = [Line("Shoal", "model", own), Line("Nothing changes", "last_label", unchanged)]
+    return Chart(lines, "Periods ahead", len(own), first=1, height=220)
 
 
-def _confusion(summary: Summary, commonest: list[str]) -> Confusion:
+def _confusion(summary: Summary, commonest: list[str]) -> dict[str, list[int]]:
     """The last column takes the rows that got no answer, and the classes that do not fit."""
     names, columns = summary.names, commonest[:_SHOWN_CLASSES]
     places = {names.index(name): column for column, name in enumerate(columns)}
@@ -102,7 +93,7 @@ def _confusion(summary: Summary, commonest: list[str]) -> Confusion:
     for (truth, predicted), count in summary.confusion.items():
         if truth in places:
             rows[names[truth]][places.get(predicted, -1)] += count
-    return Confusion(columns, rows)
+    return rows
 
 
 def _heat_map(clusters: list[ClusterDescription]) -> HeatMap:

@@ -1,5 +1,7 @@
 """Names and figures as people read them, on the page and at the terminal."""
 
+from typing import Any
+
 HEADLINES = {
     "accuracy": "Accuracy",
     "commonest_label": "Baseline: commonest label",
@@ -11,6 +13,11 @@ HEADLINES = {
     "log_loss": "Log loss",
     "calibration_error": "Calibration error",
 }
+
+
+def headlines(scores: dict[str, Any]) -> dict[str, float]:
+    named = scores | scores["baselines"]
+    return {title: named[key] for key, title in HEADLINES.items() if named[key] is not None}
 
 
 def figure(value: float | None) -> str:

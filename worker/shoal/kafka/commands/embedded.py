@@ -3,9 +3,9 @@
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Producer, TopicPartition
 
-from shoal.config import Settings, Topics
+from shoal.config import OUTPUTS, Settings, Topics
 from shoal.kafka.clients import TIMEOUT, Clients
-from shoal.kafka.topics import INTERNAL, OUTPUTS
+from shoal.kafka.topics import INTERNAL
 from shoal.records.types import Event, Prediction
 
 _decode = msgspec.json.Decoder(Prediction).decode

@@ -67,14 +67,13 @@ def _in_steps(moment: str, step: int) -> str:
     return f"floor(({moment} - {_MONDAY_BEFORE_1970 if step % (7 * _DAY) == 0 else 0}) / {step})::BIGINT"
 
 
-def _gaps(sheet: Sheet, moment: str, entity: str) -> tuple[int | None, int | None]:
+def _gaps(sheet: Sheet, moment: str, entity: str) -> tuple[int | None, ...]:
     """The least and the usual gap between an entity's rows."""
-    least, usual = sheet.one(
+    return sheet.one(
         f"""SELECT min(gap), approx_quantile(gap, 0.5) FROM (
             SELECT moment - lag(moment) OVER (PARTITION BY entity ORDER BY moment) AS gap
             FROM (SELECT DISTINCT {moment} AS moment, {entity} AS entity FROM sheet))"""
     )
-    return least, usual
 
 
 def _tells_apart(sheet: Sheet, period: str, moment: str, entity: str) -> bool:

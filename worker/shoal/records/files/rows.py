@@ -59,14 +59,6 @@ class EventFile:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    @property
-    def notes(self) -> list[str]:
-        return self._sheet.notes
-
-    @property
-    def reordered(self) -> bool:
-        return self._order is not None
-
     def batches(self, longest: int = ROWS_A_BATCH, as_table: bool = False) -> Iterator[FileRows]:
         """In the order of replay, which for a panel is that of its periods. A table is the quicker form."""
         cells = ", ".join([*self._cells, *(f"{cell} AS _{role}" for role, cell in self._role_cells.items())])
@@ -105,6 +97,7 @@ class EventFile:
         self._role_cells = role_cells(sheet, roles, settings)
         self._order = replay_order(sheet, roles, self._role_cells)
         self.has_label_times, self.has_periods = "label_time" in roles, "period" in roles
+        self.notes, self.reordered = sheet.notes, self._order is not None
         self._has_text_labels = label is not None and is_text(sheet, label)
 
     def _rows(self, rows: list[tuple[Any, ...]], as_table: bool) -> FileRows:

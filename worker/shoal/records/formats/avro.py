@@ -15,6 +15,7 @@ from shoal.records.events import MAX_DEPTH, Refusal, RefusedError, too_deep
 from shoal.records.formats import avro_kernels as kernels
 from shoal.records.formats.avro_program import Program
 from shoal.records.formats.schemaless import parse_msgpack
+from shoal.records.tables import starts_of
 
 _MISFIT = Refusal("malformed", "The value does not fit its Avro schema")
 _REFUSALS = {
@@ -24,6 +25,7 @@ _REFUSALS = {
         "too_large", f"With its field names, the record exceeds {kernels.RECORD_ROOM} bytes"
     ),
 }
+_SCHEMA_ERRORS = (ValueError, KeyError, TypeError, OverflowError, RecursionError, SchemaParseException)
 _HEADER_BYTES = 5
 
 
@@ -35,21 +37,13 @@ class AvroParser:
                 schema = fastavro.parse_schema(json.loads(each, object_hook=_without_default), named)
             program = Program(schema, named)
             self._code = np.array(program.code, np.int64)
-        except (
-            ValueError,
-            KeyError,
-            TypeError,
-            OverflowError,
-            RecursionError,
-            SchemaParseException,
-        ) as error:
+        except _SCHEMA_ERRORS as error:
             raise RefusedError("unknown_schema", f"The Avro schema cannot be used: {error}") from None
         self._literals = np.frombuffer(program.literals, np.uint8)
 
     def __call__(self, payloads: Sequence[bytes]) -> list[Any]:
         source = np.frombuffer(b"".join([*payloads, bytes(kernels.PADDING)]), np.uint8)
-        starts = np.zeros(len(payloads) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, payloads), np.int64, len(payloads)), out=starts[1:])
+        starts = starts_of(np.fromiter(map(len, payloads), np.int64, len(payloads)))
         stack, output = np.empty((MAX_DEPTH, 3), np.int64), np.empty(2 * kernels.RECORD_ROOM, np.uint8)
         machine = kernels.Machine(self._code, self._literals, stack, output)
         records: list[Any] = []
@@ -72,10 +66,8 @@ def _next_records(machine: kernels.Machine, source: Bytes, starts: Integers) -> 
     try:
         records: list[Any] = msgspec.msgpack.decode(output[: ends[count]])
     except ValueError:  # Some text is not UTF-8.
-        each = parse_msgpack(
-            [bytes(output[start:end]) for start, end in pairwise(ends[: count + 1].tolist())]
-        )
-        records = [_MISFIT if isinstance(record, Refusal) else record for record in each]
+        parts = [bytes(output[start:end]) for start, end in pairwise(ends[: count + 1].tolist())]
+        records = [_MISFIT if isinstance(record, Refusal) else record for record in parse_msgpack(parts)]
     for place in np.flatnonzero(faults).tolist():
         records[place] = _REFUSALS[faults[place]]
     return records

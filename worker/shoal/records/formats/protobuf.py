@@ -88,20 +88,18 @@ class ProtobufParser:
 
     def _field_converter(self, field: FieldDescriptor) -> Convert | None:
         if field.message_type and field.message_type.GetOptions().map_entry:
-            entry = self._value_converter(field.message_type.fields_by_name["value"]) or _same
+            entry = self._value_converter(field.message_type.fields_by_name["value"]) or (lambda value: value)
             return lambda entries: {str(key): entry(entries[key]) for key in sorted(entries)}
         item = self._value_converter(field)
-        return (lambda items: list(map(item or _same, items))) if field.is_repeated else item
+        if field.is_repeated:
+            return (lambda items: list(map(item, items))) if item else list
+        return item
 
     def _value_converter(self, field: FieldDescriptor) -> Convert | None:
         if field.enum_type:
             names = {value.number: value.name for value in reversed(field.enum_type.values)}
             return lambda number: names.get(number) or f"UNKNOWN_{number}"
         return self._converter(field.message_type) if field.message_type else None
-
-
-def _same(value: Any) -> Any:
-    return value
 
 
 def _indexes(payload: bytes) -> tuple[list[int], int]:

@@ -20,10 +20,6 @@ def parse_json(values: Sequence[bytes]) -> list[Any]:
         return each_or_refusal(_one_json, values)
 
 
-def parse_msgpack(values: Sequence[bytes]) -> list[Any]:
-    return each_or_refusal(_one_msgpack, values)
-
-
 def _one_json(value: bytes) -> Any:
     try:
         return _decode_json(value)
@@ -62,6 +58,7 @@ def _one_integer(key: bytes) -> int:
     return int.from_bytes(key, signed=True)
 
 
+parse_msgpack = partial(each_or_refusal, _one_msgpack)
 PARSERS: dict[str, Parser] = {
     "json": parse_json,
     "msgpack": parse_msgpack,

@@ -82,16 +82,13 @@ class JsonMembers:
         wanted = [name.startswith(prefix) and is_wanted(name.removeprefix(prefix)) for name in self._names]
         chosen = np.array(wanted, np.bool_)[self._columns] & (flat.value_sizes > 0)
         target = np.empty(len(flat.text) + 2 * self._size, np.uint8)
-        lines = (
-            target[: _write_objects(flat, chosen, len(prefix.encode()), target)].tobytes().split(b"\n")[:-1]
-        )
+        written = _write_objects(flat, chosen, len(prefix.encode()), target)
+        lines = target[:written].tobytes().split(b"\n")[:-1]
         if root and not self._is_object_where(root, lines):
             raise ValueError("the features are empty, or not an object")
-        return (
-            list(map(msgspec.Raw, lines))
-            if all(lines)
-            else [msgspec.Raw(each) if each else None for each in lines]
-        )
+        if all(lines):
+            return list(map(msgspec.Raw, lines))
+        return [msgspec.Raw(each) if each else None for each in lines]
 
     def _cells_named(self, name: str) -> Integers:
         return np.flatnonzero(self._columns == (self._names.index(name) if name in self._names else -1))

@@ -98,11 +98,8 @@ def _check_features(settings: Settings, events: Sequence[Event]) -> Verdicts:
         values, labelled = {value for value, _ in pairs}, [pair for pair in pairs if pair[1] is not None]
         is_text = all(isinstance(value, str) for value in values)
         if len(values) == len(events) and (is_text or name.lower() == "id"):
-            fix = (
-                "Exclude it"
-                if settings.input.events.id
-                else "Exclude it, or map it as input.events.id or time"
-            )
+            other_fix = "" if settings.input.events.id else ", or map it as input.events.id or time"
+            fix = f"Exclude it{other_fix}"
             yield warning("events", f"The feature {name} differs in every record, like an id. {fix}.")
         elif _gives_the_label_away(labelled):
             yield warning("events", f"The feature {name} always tells the label. Exclude it if it leaks.")

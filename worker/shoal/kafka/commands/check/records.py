@@ -35,14 +35,12 @@ def check_records(clients: Clients, role: str) -> Verdicts:
     decoder = TopicDecoder(settings, role, registry)
     events, refusals = decoder.decode(messages)
     values, keys = decoder.contents(messages)
-    records = decoder.decoder.parse_values(values)
+    records = decoder.parse_values(values)
     served = [(messages[at], event) for at, event in enumerate(events) if at not in refusals]
     yield from _report_refusals(role, messages, refusals)
     if 2 * len(refusals_among(records)) > len(records):
-        yield from guess_format(role, decoder.decoder.format, values, registry)
-    yield from check_mapping(
-        settings, role, records, decoder.decoder.parse_keys(keys), [e for _, e in served]
-    )
+        yield from guess_format(role, decoder.format, values, registry)
+    yield from check_mapping(settings, role, records, decoder.parse_keys(keys), [e for _, e in served])
     if served:
         yield passed(role, f"{len(served):,} of the newest {len(messages):,} records of {topic} are read:")
     for message, event in served[-_SHOWN:]:

@@ -5,11 +5,11 @@ from contextlib import closing
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AclOperation
 
-from shoal.config import Settings
+from shoal.config import OUTPUTS, Settings
 from shoal.kafka.clients import Clients
 from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, passed
 from shoal.kafka.sample import ask_coordinator
-from shoal.kafka.topics import INTERNAL, OUTPUTS
+from shoal.kafka.topics import INTERNAL
 
 _NO_SUCH_PARTITION = 2**31 - 1
 _TRIMMED_ROLES = ("lessons", "state", "strays")

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AclOperation, NewTopic, TopicDescription
 
+from shoal.config import OUTPUTS
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
 from shoal.kafka.commands.check.rights import grant, needed_operations
 from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, note, passed, suggestion
-from shoal.kafka.topics import INTERNAL, OUTPUTS, check_configuration, partition_counts
+from shoal.kafka.topics import INTERNAL, check_configuration, partition_counts
 
 
 def check_topics(clients: Clients) -> Verdicts:
