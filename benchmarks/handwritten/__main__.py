@@ -27,6 +27,7 @@ from tests.rig.kafka import Cluster
 from tests.rig.registry import Registry
 
 WRITTEN = "as it is"
+MAPPED = ("input.events.id=id", "input.events.label=label")
 PREDICTION = fastavro.parse_schema(avro_schema(Prediction))
 
 
@@ -40,20 +41,19 @@ class Load(NamedTuple):
     untimed: float = 0
     """The share of the events that only fill the waiting store."""
     is_avro: bool = False
+    """Both the events and the predictions."""
 
 
 def all_loads(folder):
     elec2 = loads.real(folder, "elec2")
+    wide, long_numbers = loads.generated(1, 50), loads.generated(1, 50, decimals=18)
     return {
         "elec2": Load(("json_features", "lanes"), elec2, 500_000),
-        "50 features of 17 digits": Load(
-            ("json_features", "numbers", "long_numbers"), loads.generated(1, 50, decimals=18), 200_000
-        ),
+        "50 features of 17 digits": Load(("json_features", "numbers", "long_numbers"), long_numbers, 200_000),
+        "50 features, mapped": Load(("json_members",), wide, 200_000, loads.flat, MAPPED),
+        "50 features, Avro": Load(("avro_reader",), wide, 200_000, is_avro=True),
+        "elec2, Avro": Load(("avro_writer",), elec2, 300_000, is_avro=True),
         "50 classes": Load(("probabilities",), loads.generated(1, 8, classes=50), 300_000),
-        "elec2, mapped": Load(
-            ("json_members",), elec2, 500_000, loads.flat, ("input.events.id=id", "input.events.label=label")
-        ),
-        "elec2, Avro in and out": Load(("avro_reader", "avro_writer"), elec2, 300_000, is_avro=True),
         "2 features, 1.2 million waiting": Load(
             ("prefetch",),
             loads.generated(1, 2),
@@ -94,8 +94,8 @@ def check_answers(results, read):
     assert any(answer["model_lessons"] for answer in expected), "too few events to compare answers"
     for piece, runs in results.items():
         for run in runs:
-            answers = list(map(read, run.first_answers))
-            assert answers == expected[: len(answers)], f"{piece} gives other answers"
+            for answer, wanted in zip(map(read, run.first_answers), expected, strict=False):
+                assert answer == wanted, f"{piece} gives {answer} in place of {wanted}"
 
 
 def spread(gains):

@@ -97,7 +97,7 @@ def race(contestant, source, events, seconds, untimed=0):
         answers / (last.time - first.time) if answers else math.nan,
         (last.cpu - first.cpu) / answers * 1e6 if answers else math.nan,
         peak / 1e6,
-        _first_answers(run, min(SCORED, last.answers // 2 * 2 - len(samples))),
+        _first_answers(run, min(SCORED, samples[-1].answers // 2 * 2 - len(samples))),
     )
     delete_topics(run)
     return result
