@@ -15,6 +15,7 @@ from xxhash import xxh3_64_intdigest
 
 from shoal.errors import DamagedError, NewerFormatError
 from shoal.formats.lessons import Pause, Replace, pack_lessons, unpack_lessons
+from shoal.formats.strays import STRAYS
 from shoal.pipeline.batch import Batch
 from shoal.records.admission import inadmissible
 from shoal.records.decoding import own_json
@@ -22,7 +23,6 @@ from shoal.records.events import Refusal, RefusedError
 from shoal.replica.model import Model
 from shoal.replica.replica import Replica
 from shoal.state.partition import restore
-from shoal.state.store import STRAYS
 from tests.rig.offline import Offline
 from tests.rig.streams import event_of, label_of, labelled_events, with_late_labels
 

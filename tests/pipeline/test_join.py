@@ -5,8 +5,7 @@ import random
 import pytest
 
 from shoal.formats.lessons import Pause
-from shoal.pipeline.batch import LABELS_TOPIC
-from shoal.pipeline.clock import Progress
+from shoal.pipeline.batch import LABELS_TOPIC, Conditions
 from tests.rig.offline import Offline
 from tests.rig.streams import labelled_events, with_late_labels
 
@@ -87,11 +86,11 @@ def test_one_wild_timestamp_expires_nothing_but_a_real_gap_does():
 
 def test_nothing_expires_while_another_partition_may_still_hold_its_label():
     worker = Offline(partitions=2, labels={"wait": "1d", "default": "no"})
-    worker.pipeline.progress = Progress(read_until=0)
+    worker.conditions = Conditions(read_until=0)
     worker.serve([event(1), event(2), *ticks(30 * DAY)])
     worker.serve([label(1, at=100, partition=1)])
     assert worker.learned() == []
-    worker.pipeline.progress = Progress(read_until=30 * DAY * 1000)
+    worker.conditions = Conditions(read_until=30 * DAY * 1000)
     worker.serve([])
     assert worker.learned() == [(1, "yes"), (2, "no")]
 
@@ -99,7 +98,7 @@ def test_nothing_expires_while_another_partition_may_still_hold_its_label():
 def test_a_label_that_bears_its_events_old_timestamp_is_still_joined():
     worker = Offline()
     worker.serve([event(1), *ticks(DAY)])
-    worker.pipeline.progress = Progress(read_until=DAY * 1000, newest=DAY * 1000)
+    worker.conditions = Conditions(read_until=DAY * 1000, newest=DAY * 1000)
     worker.serve([label(1, at=0, partition=LABELS_TOPIC), *ticks(DAY)])
     assert (worker.learned(), worker.counts["unmatched"]) == ([(1, "yes")], 0)
 
@@ -162,7 +161,7 @@ def test_endless_feature_names_do_not_outlive_their_events():
 
 def test_overload_keeps_the_rare_class_and_the_weights_keep_the_proportions():
     worker = Offline()
-    worker.pipeline.lesson_share = 0.2
+    worker.conditions = Conditions(lesson_share=0.2)
     outcome = worker.serve([event(n, label="rare" if n % 50 == 0 else "common") for n in range(10_000)])
     (lesson,) = outcome.lessons
     rare = lesson.labels == lesson.classes.index("rare")

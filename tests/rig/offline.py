@@ -7,7 +7,7 @@ import numpy as np
 
 from shoal.config import Settings
 from shoal.formats.lessons import Examples, pack_lessons, unpack_lessons
-from shoal.pipeline.batch import TOMBSTONE, Batch
+from shoal.pipeline.batch import ALONE, TOMBSTONE, Batch
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
 from shoal.replica.model import Model
@@ -31,6 +31,7 @@ class Offline:
         self.state_logs = {number: [] for number in range(partitions)}
         for number in self.state_logs:
             self.pipeline.add_partition(number, PartitionState())
+        self.conditions = ALONE
         self.lesson_log, self.predictions, self.counts, self.right = [], [], Counter(), []
 
     def serve(self, records):
@@ -38,7 +39,7 @@ class Offline:
 
     def serve_batch(self, batch):
         """One step, committed."""
-        outcome = self.pipeline.step(self.model, batch)
+        outcome = self.pipeline.step(self.model, batch, self.conditions)
         for number, state in self.pipeline.partitions.items():
             self.state_logs[number] += [state.next_slice()] if state.checkpointing else []
             self.state_logs[number].append(state.delta(0))
@@ -51,7 +52,7 @@ class Offline:
         return outcome
 
     def serve_and_abort(self, records):
-        self.pipeline.step(self.model.copy(), batch_of(records))
+        self.pipeline.step(self.model.copy(), batch_of(records), self.conditions)
         self.pipeline.rollback()
 
     def restart(self):

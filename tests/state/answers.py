@@ -4,9 +4,9 @@ import msgspec
 
 import shoal
 from shoal.formats.lessons import Examples, unpack_lessons
+from shoal.formats.strays import STRAYS
 from shoal.replica.model import Model
 from shoal.state.partition import restore
-from shoal.state.store import STRAYS
 from tests.rig.offline import Offline
 
 

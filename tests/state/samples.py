@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 import shoal
 from shoal.formats.lessons import Pause, Replace, pack_lessons
+from shoal.formats.strays import STRAYS
 from shoal.replica.model import Model
-from shoal.state.store import STRAYS
 from tests.rig.offline import Offline
 from tests.rig.streams import event_of, label_of, labelled_events, with_late_labels
 from tests.state import answers

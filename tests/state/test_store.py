@@ -19,8 +19,8 @@ operations = st.one_of(
 
 def contents(store):
     entries = store.live()
-    assert store.get(store.entries.keys[entries]) == store.payloads(entries)
-    return list(zip(store.entries.keys[entries].tolist(), store.payloads(entries), strict=True))
+    assert store.get(store.keys(entries)) == store.payloads(entries)
+    return list(zip(store.keys(entries).tolist(), store.payloads(entries), strict=True))
 
 
 def put(store, pairs):

@@ -2,8 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
@@ -48,6 +49,14 @@ def close(consumer: Consumer) -> None:
     closing = threading.Thread(target=consumer.close, daemon=True)
     closing.start()
     closing.join(TIMEOUT)
+
+
+@contextmanager
+def closed_in_time(consumer: Consumer) -> Iterator[Consumer]:
+    try:
+        yield consumer
+    finally:
+        close(consumer)
 
 
 class Clients:

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from shoal.errors import ShoalError
-from shoal.kafka.clients import Clients
+from shoal.kafka.clients import Clients, closed_in_time
 
 Offsets = list[TopicPartition]
 
@@ -48,7 +47,8 @@ def stretches(clients: Clients, topic: str, seconds: float) -> dict[int, Stretch
 def read(clients: Clients, topic: str, wanted: Mapping[int, Stretch], seconds: float) -> Iterator[Message]:
     """Raises ShoalError if nothing comes for that many seconds."""
     ends = {partition: end for partition, (start, end) in wanted.items() if start < end}
-    with closing(clients.reader(**{"auto.offset.reset": "earliest", "fetch.wait.max.ms": 10})) as consumer:
+    consumer = clients.reader(**{"auto.offset.reset": "earliest", "fetch.wait.max.ms": 10})
+    with closed_in_time(consumer):
         consumer.assign([TopicPartition(topic, partition, wanted[partition].start) for partition in ends])
         deadline = time.monotonic() + seconds
         while ends:
@@ -77,15 +77,18 @@ def newest_records(clients: Clients, topic: str, total: int, seconds: float) -> 
     return sorted(found, key=lambda message: message.timestamp()[1])
 
 
+def sound(answers: Offsets) -> Offsets:
+    if error := next(filter(None, (each.error for each in answers)), None):
+        raise KafkaException(error)
+    return answers
+
+
 def ask_coordinator(consumer: Consumer, request: Callable[[], Offsets], seconds: float) -> Offsets:
     """Raises KafkaException. Without any right to the group a request only times out, and a poll says why."""
     deadline = time.monotonic() + seconds
     while True:
         try:
-            answers = request()
-            if error := next(filter(None, (each.error for each in answers)), None):
-                raise KafkaException(error)
-            return answers
+            return sound(request())
         except KafkaException as exception:
             if (notice := consumer.poll(0.1)) is not None and (error := notice.error()):
                 raise KafkaException(error) from None

@@ -1,17 +1,15 @@
 """Watches a pipeline's outcomes for drift. It does no I/O, and changes nothing in the model."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from shoal.config import DriftSettings
 from shoal.learners.classifier.classifier import Classifier
 from shoal.monitor.detectors import Detectors
 from shoal.monitor.error_drift import ErrorWatch
 from shoal.monitor.feature_drift import FeatureWatch
+from shoal.monitor.served import Answered
 from shoal.monitor.share_drift import PredictionWatch, RelevanceWatch
-
-if TYPE_CHECKING:
-    from shoal.pipeline.batch import Outcome
 
 DriftKind = Literal["errors", "features", "predictions", "relevance"]
 
@@ -36,7 +34,7 @@ class DriftMonitor:
         self.latest: dict[DriftKind, Drift] = {}
         self._enabled, self._rows = settings.enabled, 0
 
-    def observe(self, outcome: "Outcome", classifier: Classifier, errors_only: bool = False) -> list[Drift]:
+    def observe(self, outcome: Answered, classifier: Classifier, errors_only: bool = False) -> list[Drift]:
         """The drifts that begin in this outcome. `classifier` is the model that gave it."""
         if not self._enabled:
             return []
@@ -56,7 +54,7 @@ class DriftMonitor:
             "relevance": self.relevance,
         }
 
-    def _in_shares(self, outcome: "Outcome", classifier: Classifier) -> Iterator[Drift]:
+    def _in_shares(self, outcome: Answered, classifier: Classifier) -> Iterator[Drift]:
         first, answered = self._rows + 1, len(outcome.answered)
         if answered:
             for place, message, effects in self.features.observe(outcome.table, outcome.answered):
@@ -67,7 +65,7 @@ class DriftMonitor:
         for _, message, changes in self.relevance.observe(classifier.lessons, classifier.relevance):
             yield Drift("relevance", self._rows + answered, message, changes, self.relevance.effect)
 
-    def _in_errors(self, outcome: "Outcome") -> Iterator[Drift]:
+    def _in_errors(self, outcome: Answered) -> Iterator[Drift]:
         if scored := outcome.scored:
             # With late labels, the first events had no answer. That is no error of the model's.
             errors = (scored.truth != scored.predicted)[scored.predicted >= 0]

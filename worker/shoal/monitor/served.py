@@ -1,30 +1,19 @@
 """What a prediction said, in a few bytes, so that it can be scored when its label comes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh32_intdigest
 
+from shoal.formats.waiting import LIKELIEST, SERVED_ANSWER
 from shoal.kernels.compiled import kernel
-from shoal.learners.batch import Answers
-from shoal.learners.labels import Label, class_name
+from shoal.learners.batch import Answers, Table
+from shoal.learners.labels import Label, class_key, class_name
 
-_LIKELIEST = 4
-_NO_CLASS = 0
-_FLOOR = 1e-7
-
-# Classes are hashes of their names, and probabilities are logarithms. This is a stored format.
-SERVED = np.dtype(
-    [
-        ("predicted", "<u4"),
-        ("classes", "<u4", _LIKELIEST),
-        ("chances", "<f2", _LIKELIEST),
-        ("other_chance", "<f2"),
-        ("confidence", "<f2"),
-    ]
-)
+_NO_KEY = 0
+_LEAST_CHANCE = 1e-7
 
 
 class Scored(NamedTuple):
@@ -40,16 +29,30 @@ class Scored(NamedTuple):
     """The probability given to the predicted class."""
 
 
+@dataclass
+class Answered:
+    """What the monitors see of one step."""
+
+    table: Table
+    """A row for each of the batch's events, then one for each waiting event that was recalled."""
+    answered: NDArray[np.int32]
+    """The place in the batch of each answer's event."""
+    answers: Answers
+    chosen: NDArray[np.int64]
+    """Each answer's predicted class, as a place in `answers.classes`, or -1."""
+    scored: Scored | None
+
+
 def summarise(answers: Answers, chosen: NDArray[np.int64]) -> NDArray[np.void]:
-    probabilities, served = answers.probabilities, np.zeros(len(chosen), SERVED)
-    keys, rows = _keys(list(map(class_name, answers.classes))), np.arange(len(chosen))
+    probabilities, served = answers.probabilities, np.zeros(len(chosen), SERVED_ANSWER)
+    keys, rows = _keys(answers.classes), np.arange(len(chosen))
     if not len(keys):
         served["other_chance"] = served["confidence"] = _log(0)
         return served
     top, chances, others = _likeliest(np.ascontiguousarray(probabilities))
-    served["classes"], served["chances"] = np.append(keys, _NO_CLASS)[top], _log(chances)
+    served["classes"], served["chances"] = np.append(keys, _NO_KEY)[top], _log(chances)
     served["other_chance"] = _log(others)
-    served["predicted"] = np.where(chosen < 0, _NO_CLASS, keys[chosen])
+    served["predicted"] = np.where(chosen < 0, _NO_KEY, keys[chosen])
     served["confidence"] = _log(probabilities[rows, chosen])
     return served
 
@@ -63,7 +66,7 @@ def score(
     keys = _keys(names)
     truth = np.array([places[class_name(label)] for label in classes], np.int64)[labels]
     chance = served["other_chance"]
-    for rank in range(_LIKELIEST):
+    for rank in range(LIKELIEST):
         chance = np.where(served["classes"][:, rank] == keys[truth], served["chances"][:, rank], chance)
     by_key = np.argsort(keys)
     nearest = by_key[np.searchsorted(keys, served["predicted"], sorter=by_key).clip(max=len(keys) - 1)]
@@ -77,12 +80,12 @@ def _likeliest(
 ) -> tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.float32]]:
     """For each row, the places and probabilities of its likeliest classes, and the mean of the other known ones."""
     rows = len(probabilities)
-    top, chances = np.full((rows, _LIKELIEST), -1), np.zeros((rows, _LIKELIEST), np.float32)
+    top, chances = np.full((rows, LIKELIEST), -1), np.zeros((rows, LIKELIEST), np.float32)
     others = np.zeros(rows, np.float32)
     for row in range(rows):
         known, rest, least = 0, np.float32(0), np.float32(0)
         for place in range(probabilities.shape[1]):
-            chance, rank = probabilities[row, place], _LIKELIEST - 1
+            chance, rank = probabilities[row, place], LIKELIEST - 1
             known += chance > 0
             rest += min(chance, least)
             if chance > least:
@@ -90,18 +93,18 @@ def _likeliest(
                     top[row, rank], chances[row, rank] = top[row, rank - 1], chances[row, rank - 1]
                     rank -= 1
                 top[row, rank], chances[row, rank] = place, chance
-                least = chances[row, _LIKELIEST - 1]
-        others[row] = rest / max(1, known - _LIKELIEST)
+                least = chances[row, LIKELIEST - 1]
+        others[row] = rest / max(1, known - LIKELIEST)
     return top, chances, others
 
 
-def _keys(names: list[str]) -> NDArray[np.uint32]:
-    return np.array([xxh32_intdigest(name.encode()) or 1 for name in names], np.uint32)
+def _keys(names: Sequence[Label]) -> NDArray[np.uint32]:
+    return np.array(list(map(class_key, names)), np.uint32)
 
 
 def _log(probabilities: NDArray[np.floating] | float) -> NDArray[np.floating]:
-    return np.asarray(np.log(np.maximum(probabilities, _FLOOR)))
+    return np.asarray(np.log(np.maximum(probabilities, _LEAST_CHANCE)))
 
 
 def _exp(logarithms: NDArray[np.float16]) -> NDArray[np.float64]:
-    return np.asarray(np.exp(np.fmax(np.fmin(logarithms.astype(np.float64), 0), np.log(_FLOOR))))
+    return np.asarray(np.exp(np.fmax(np.fmin(logarithms.astype(np.float64), 0), np.log(_LEAST_CHANCE))))

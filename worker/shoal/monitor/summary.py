@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,7 @@ from shoal.learners.batch import NO_LABEL, Answers
 from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import MOST_CLASSES
 from shoal.monitor.baselines import BASELINES, Baselines
-
-if TYPE_CHECKING:
-    from shoal.pipeline.batch import Outcome
+from shoal.monitor.served import Answered
 
 NO_ANSWER = -1
 FURTHER_CLASSES = "(further classes)"
@@ -44,7 +42,7 @@ class Summary:
     def names(self) -> list[str]:
         return list(self._places)
 
-    def add(self, outcome: "Outcome", truths: NDArray[np.int32], classes: Sequence[Label]) -> None:
+    def add(self, outcome: Answered, truths: NDArray[np.int32], classes: Sequence[Label]) -> None:
         """`truths` has the label of each of the outcome's answers, as a place in `classes`."""
         answers = outcome.answers
         known = np.array(self._admit(map(class_name, answers.classes), room=np.inf), np.int64)
@@ -87,7 +85,7 @@ class Summary:
                 places.setdefault(name if len(places) < room else FURTHER_CLASSES, len(places))
         return [places[name if name in places else FURTHER_CLASSES] for name in names]
 
-    def _learned(self, outcome: "Outcome") -> NDArray[np.int64]:
+    def _learned(self, outcome: Answered) -> NDArray[np.int64]:
         if not outcome.scored:
             return np.zeros(0, np.int64)
         accepted = set(map(class_name, outcome.answers.classes))

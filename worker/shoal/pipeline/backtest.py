@@ -9,21 +9,20 @@ from shoal.errors import ShoalError
 from shoal.monitor.forecast_scores import ForecastScores
 from shoal.monitor.summary import Summary
 from shoal.pipeline.batch import Batch, Outcome
-from shoal.pipeline.classes import Classes
-from shoal.pipeline.clock import FOREVER
+from shoal.pipeline.clock import END_OF_TIME
+from shoal.pipeline.labels import BatchLabels
 from shoal.pipeline.step import Pipeline
 from shoal.records.admission import inadmissible
 from shoal.records.replay import Replayed
 from shoal.records.types import Event
 from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
-from shoal.state.store import keys_of
 
 if TYPE_CHECKING:
     from shoal.monitor.drift import Drift
 
 # No label is given up on, and since a file's ids are unique, none needs remembering.
-_PATIENT = {"wait": FOREVER // 2000, "max_waiting": 1 << 29, "default": None, "remembered_ids": 1}
+_PATIENT = {"wait": END_OF_TIME // 2000, "max_waiting": 1 << 29, "default": None, "remembered_ids": 1}
 
 
 def patient(settings: Settings) -> Settings:
@@ -48,8 +47,8 @@ class Backtest:
         self.failures: dict[str, str] = {}
         """What went wrong in each plugin that failed."""
         self.drifts: list[Drift] = []
-        self._pipeline, self._state, self._monitor = Pipeline(settings), PartitionState(), None
-        self._pipeline.add_partition(0, self._state)
+        self._pipeline, self._monitor = Pipeline(settings), None
+        self._pipeline.add_partition(0, PartitionState())
         if watch_drift:
             from shoal.monitor.drift import DriftMonitor
 
@@ -68,9 +67,9 @@ class Backtest:
     def _step(self, batch: Batch, stretch: Replayed) -> Outcome:
         outcome = self._pipeline.step(self.model, batch)
         if stretch.never_labelled:
-            self._state.waiting.delete(keys_of([str(event.id) for event in stretch.never_labelled]))
+            self._pipeline.stop_waiting(0, stretch.never_labelled)
         self._pipeline.commit()
-        classes = Classes()
+        classes = BatchLabels()
         self.summary.add(outcome, classes.places(stretch.truths), classes.labels)
         self.counts.update(outcome.counts)
         self.counts.update({f"refused_{limit}": count for limit, count in outcome.answers.refused.items()})

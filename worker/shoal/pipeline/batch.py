@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.formats.lessons import Lesson
-from shoal.learners.batch import Answers, Table
-from shoal.monitor.served import Scored
+from shoal.learners.batch import Table
+from shoal.monitor.served import Answered
+from shoal.pipeline.clock import END_OF_TIME
 from shoal.records.outputs.predictions import predictions_of
 from shoal.records.types import Event, Forecast, Prediction
 
@@ -39,19 +40,27 @@ class Batch(NamedTuple):
         return cls(events, [None] * len(events), np.zeros(len(events), np.int64), times)
 
 
+class Conditions(NamedTuple):
+    """Where the rest of the deployment stands during a step. Times are milliseconds of stream time."""
+
+    read_until: int = END_OF_TIME
+    """Every input partition has been read up to here. Nothing expires later, as its other half may be unread."""
+    newest: int = 0
+    """The latest clock of any events partition."""
+    strays_offset: int = 0
+    """How far the strays topic has been read. It becomes the owner of each new stray."""
+    lesson_share: float = 1.0
+    """Below 1 under overload."""
+
+
+ALONE = Conditions()
+
+
 @dataclass
-class Outcome:
+class Outcome(Answered):
     batch: Batch
-    table: Table
-    """A row for each of the batch's events, then one for each waiting event that was recalled."""
-    answered: NDArray[np.int32]
-    """The place in the batch of each answer's event."""
-    answers: Answers
-    chosen: NDArray[np.int64]
-    """Each answer's predicted class, as a place in `answers.classes`, or -1."""
     epoch: int
     lessons: list[Lesson]
-    scored: Scored | None
     label_delays: NDArray[np.int64]
     """In milliseconds of stream time."""
     counts: Counter[str]

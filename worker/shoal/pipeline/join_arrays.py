@@ -1,27 +1,35 @@
-"""What the join's kernels take and fill."""
+"""What the join's kernels take and fill. A label is a place among the batch's labels."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.state.entries import Entries
+from shoal.kernels.arrays import Bytes, Integers
+from shoal.state.verbs import OpenStore
+
+# A record's traits. One with none is ignored.
+HAS_FEATURES, HAS_ID, LEARN_ONLY, ERASES = 1, 2, 4, 8
+
+OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched")
+FATES = ("expired", "defaulted", "sampled_out", "erased", "resent")
+MATCHED, STRAY, DUPLICATE, CHANGED, UNMATCHED, EXPIRED, DEFAULTED, DROPPED, REMOVED, RESENT = range(10)
+PLANNED = 10  # A further place in `Decisions.counts`: the number of steps.
 
 
-class Records(NamedTuple):
-    """Labels are places in the batch's classes."""
-
-    traits: NDArray[np.uint8]
-    ids: NDArray[np.int64]
-    owners: NDArray[np.int64]
-    timestamps: NDArray[np.int64]
+class Arrivals(NamedTuple):
+    traits: Bytes
+    ids: Integers
+    owners: Integers
+    timestamps: Integers
     labels: NDArray[np.int32]
     early_labels: NDArray[np.int32]
     """The label that was already waiting for the record's id before this batch."""
-    class_keys: NDArray[np.int64]
+    label_keys: Integers
+    """For each of the batch's labels. Two are the same if their keys are."""
 
 
-class Rules(NamedTuple):
+class JoinRules(NamedTuple):
     wait: int
     early_wait: int
     default_label: int
@@ -35,31 +43,19 @@ class Rules(NamedTuple):
     strays_offset: int
 
 
-class Partition(NamedTuple):
-    waiting: Entries
-    held: Entries
-    labelled: Entries
-    gauges: NDArray[np.int64]
-    erasable: NDArray[np.int64]
-    """The older waiting entries whose key has a tombstone in this batch."""
-    first_waiting: int
-    origins: NDArray[np.int64]
-    """The record that each new waiting entry came from."""
-    first_held: int
-    held_labels: NDArray[np.int32]
+class Stores(NamedTuple):
+    partition: int
+    gauges: Integers
+    waiting: OpenStore
+    held: OpenStore
+    labelled: OpenStore
+    strays: OpenStore
 
 
-class Strays(NamedTuple):
-    entries: Entries
-    first: int
-    labels: NDArray[np.int32]
-    """The label of each new entry."""
-
-
-class Plan(NamedTuple):
-    counts: NDArray[np.int64]
-    steps: NDArray[np.int64]
-    """A row for each: the record that caused it, its action, the waiting entry (if late), and the label."""
-    delays: NDArray[np.int64]
-    clocks: NDArray[np.int64]
-    """The partition's clock at each record."""
+class Decisions(NamedTuple):
+    counts: Integers
+    steps: Integers
+    """A row for each: its cause, partition, action, event and label. The last two may be a store's `source`."""
+    delays: Integers
+    """One for each matched label."""
+    clocks: Integers

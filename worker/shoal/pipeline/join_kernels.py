@@ -1,243 +1,189 @@
 """The label join's rules, applied to one record after another, so that batching cannot change the result."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from shoal.kernels.compiled import leaf_kernel, part
+from shoal.kernels.arrays import Integers
+from shoal.kernels.compiled import inlined, leaf_kernel, part
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
+from shoal.pipeline import join_arrays as codes
 from shoal.pipeline.clock import advance
-from shoal.pipeline.join_arrays import Partition, Plan, Records, Rules, Strays
-from shoal.state.entries import LENGTH, LIVE, NOWHERE, Entries, append, discard, expect, find, kill, oldest
-from shoal.state.partition import CLOCK, DEFAULTS_OWED, ERASED, SAMPLED_OUT
-
-# A record's traits. One with none is ignored.
-HAS_FEATURES, HAS_ID, LEARN_ONLY, TOMBSTONE = 1, 2, 4, 8
-
-OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched")
-FATES = ("expired", "defaulted", "sampled_out", "erased", "resent")
-MATCHED, STRAY, DUPLICATE, CHANGED, UNMATCHED, EXPIRED, DEFAULTED, DROPPED, REMOVED, RESENT = range(10)
-STEPS, DELAYS = 10, 11  # Further places in `Plan.counts`.
+from shoal.pipeline.join_arrays import Arrivals, Decisions, JoinRules, Stores
+from shoal.state import verbs
+from shoal.state.gauges import CLOCK, DEFAULTS_OWED, ERASED, SAMPLED_OUT
+from shoal.state.verbs import ANY_STAMP, LOOK_AHEAD, PRIORITIES, OpenStore, expire, peek, put, size, take
 
 DEFAULTS_PER_RECORD = 4
-_LOOK_AHEAD = 8
-_SAMPLE_SCALE = 1 << 52
-
-
-def held_entry(label: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A planned label below NO_LABEL stands for an entry of the held store."""
-    return NO_LABEL - 1 - label
 
 
 @leaf_kernel
-def route(
-    records: Records, places: NDArray[np.int64], state: Partition, strays: Strays, rules: Rules, plan: Plan
-) -> None:
+def route(records: Arrivals, places: Integers, state: Stores, rules: JoinRules, out: Decisions) -> None:
     for turn, i in enumerate(places):
-        if turn + _LOOK_AHEAD < len(places):
-            expect(state.labelled, records.ids[places[turn + _LOOK_AHEAD]])
-            expect(state.waiting, records.ids[places[turn + _LOOK_AHEAD]])
-        plan.clocks[i] = clock = advance(state.gauges, records.timestamps[i])
-        if state.waiting.counters[LIVE]:
-            _expire_waiting(records, i, min(clock, rules.read_until), state, rules, plan)
-        if strays.entries.counters[LIVE]:
-            expire_strays(strays.entries, clock, rules, plan.counts)
-        if records.traits[i] & TOMBSTONE:
-            _erase(records.owners[i], state, plan)
-        elif records.traits[i] & HAS_FEATURES and records.labels[i] != NO_LABEL:
-            _take_example(records, i, state, strays, rules, plan)
-        elif records.traits[i] & HAS_FEATURES:
-            _take_event(records, i, state, strays, rules, plan)
-        elif records.labels[i] != NO_LABEL and not _offer(records, i, records.labels[i], state, rules, plan):
-            _stray(records, i, max(clock, records.timestamps[i]), strays, rules, plan)
+        if turn + LOOK_AHEAD < len(places):
+            verbs.expect(state.labelled, records.ids[places[turn + LOOK_AHEAD]])
+            verbs.expect(state.waiting, records.ids[places[turn + LOOK_AHEAD]])
+        out.clocks[i] = clock = advance(state.gauges, records.timestamps[i])
+        if size(state.waiting):
+            _expire_waiting(records, i, state, rules, out)
+        if size(state.strays):
+            expire_strays(state.strays, clock, rules, out.counts)
+        if records.traits[i] & codes.ERASES:
+            state.gauges[ERASED] = 1
+            out.counts[codes.REMOVED] += verbs.erase(state.waiting, records.owners[i], state.held)
+        elif records.traits[i] & codes.HAS_FEATURES and records.labels[i] != NO_LABEL:
+            _take_example(records, i, state, rules, out)
+        elif records.traits[i] & codes.HAS_FEATURES:
+            _take_event(records, i, state, rules, out)
+        elif records.labels[i] != NO_LABEL and not _offer(records, i, records.labels[i], state, rules, out):
+            _stray(records, i, max(clock, records.timestamps[i]), state.strays, rules, out.counts)
 
 
 @leaf_kernel
 def route_labels(
-    records: Records, places: NDArray[np.int64], strays: Strays, rules: Rules, plan: Plan
+    records: Arrivals, places: Integers, strays: OpenStore, rules: JoinRules, out: Decisions
 ) -> None:
     """Records of the labels topic belong to no partition, so they all start as strays."""
     for i in places:
         if records.labels[i] != NO_LABEL:
-            _stray(records, i, records.timestamps[i], strays, rules, plan)
+            _stray(records, i, records.timestamps[i], strays, rules, out.counts)
 
 
 @leaf_kernel
-def claim(records: Records, places: NDArray[np.int64], state: Partition, rules: Rules, plan: Plan) -> None:
-    """Take strays whose ids this partition knows."""
-    for i in places:
-        _offer(records, i, records.labels[i], state, rules, plan)
+def settle(claimed: Arrivals, idle: bool, state: Stores, rules: JoinRules, out: Decisions) -> None:
+    """Take the strays whose ids this partition knows. If idle, expire what was held back for other partitions."""
+    for i in range(len(claimed.ids)):
+        _offer(claimed, i, claimed.labels[i], state, rules, out)
+        take(state.strays, claimed.ids[i])
+    if idle and size(state.waiting):
+        state.gauges[DEFAULTS_OWED] = 0
+        _expire_waiting(claimed, 0, state, rules, out)
 
 
 @leaf_kernel
-def catch_up(records: Records, state: Partition, rules: Rules, plan: Plan) -> None:
-    """Expire what had been held back for other partitions to be read, without waiting for another record."""
-    state.gauges[DEFAULTS_OWED] = 0
-    _expire_waiting(records, 0, min(state.gauges[CLOCK], rules.read_until), state, rules, plan)
-
-
-@leaf_kernel
-def expire_strays(strays: Entries, clock: int, rules: Rules, counts: NDArray[np.int64]) -> None:
+def expire_strays(strays: OpenStore, clock: int, rules: JoinRules, counts: Integers) -> None:
     before = min(max(clock, rules.newest), rules.read_until) - rules.early_wait
-    while rules.expires_strays and oldest(strays) != NOWHERE and strays.stamps[oldest(strays)] < before:
-        kill(strays, oldest(strays))
-        counts[UNMATCHED] += 1
+    while rules.expires_strays and expire(strays, before - 1).found:
+        counts[codes.UNMATCHED] += 1
 
 
-@part
-def _take_example(
-    records: Records, i: int, state: Partition, strays: Strays, rules: Rules, plan: Plan
-) -> None:
-    action = 0 if records.traits[i] & LEARN_ONLY else PREDICT
-    key, class_key = records.ids[i], records.class_keys[records.labels[i]]
-    if not records.traits[i] & HAS_ID:
+@inlined
+def _take_example(records: Arrivals, i: int, state: Stores, rules: JoinRules, out: Decisions) -> None:
+    action = 0 if records.traits[i] & codes.LEARN_ONLY else PREDICT
+    key, label_key = records.ids[i], records.label_keys[records.labels[i]]
+    if not records.traits[i] & codes.HAS_ID:
         action |= LEARN
-    elif not _repeats(key, class_key, state, plan):
+    elif not _repeats(key, label_key, state, out):
         action |= LEARN
-        _remember(state.labelled, key, class_key, rules.max_labelled)
-        discard(state.waiting, key)
-        plan.counts[DUPLICATE] += discard(strays.entries, key) != NOWHERE
+        _remember(state.labelled, key, label_key, rules.max_labelled)
+        take(state.waiting, key)
+        out.counts[codes.DUPLICATE] += take(state.strays, key).found
     if action:
-        _plan(plan, i, action, NOWHERE, records.labels[i] if action & LEARN else NO_LABEL)
+        _plan(out, i, state.partition, action, i, records.labels[i] if action & LEARN else NO_LABEL)
 
 
-@part
-def _take_event(records: Records, i: int, state: Partition, strays: Strays, rules: Rules, plan: Plan) -> None:
-    _plan(plan, i, PREDICT, NOWHERE, NO_LABEL)
+@inlined
+def _take_event(records: Arrivals, i: int, state: Stores, rules: JoinRules, out: Decisions) -> None:
+    _plan(out, i, state.partition, PREDICT, i, NO_LABEL)
     key = records.ids[i]
-    if not records.traits[i] & HAS_ID:
+    if not records.traits[i] & codes.HAS_ID:
         return
-    if find(state.waiting, key) != NOWHERE or find(state.labelled, key) != NOWHERE:
-        plan.counts[RESENT] += 1
-    elif _admits(key, state, rules, plan):
-        entry = append(state.waiting, key, max(plan.clocks[i], records.timestamps[i]), records.owners[i])
-        state.origins[entry - state.first_waiting] = i
-        stray = discard(strays.entries, key)
-        if stray != NOWHERE:
-            label = strays.labels[stray - strays.first] if stray >= strays.first else records.early_labels[i]
-            _offer(records, i, label, state, rules, plan)
+    if peek(state.waiting, key).found or peek(state.labelled, key).found:
+        out.counts[codes.RESENT] += 1
+    elif _admits(key, state, rules, out):
+        put(state.waiting, key, max(out.clocks[i], records.timestamps[i]), records.owners[i], i)
+        stray = take(state.strays, key)
+        if stray.found:
+            _offer(
+                records, i, stray.source if stray.source >= 0 else records.early_labels[i], state, rules, out
+            )
 
 
 @part
-def _offer(records: Records, i: int, label: int, state: Partition, rules: Rules, plan: Plan) -> bool:
+def _offer(records: Arrivals, i: int, label: int, state: Stores, rules: JoinRules, out: Decisions) -> bool:
     """Give a label to its event, and say whether this partition knew the id."""
-    key, class_key = records.ids[i], records.class_keys[label]
-    if _repeats(key, class_key, state, plan):
+    key, label_key = records.ids[i], records.label_keys[label]
+    if _repeats(key, label_key, state, out):
         return True
-    entry = find(state.waiting, key)
-    if entry == NOWHERE:
+    event = take(state.waiting, key) if rules.default_label == NO_LABEL else peek(state.waiting, key)
+    if not event.found:
         return False
-    _remember(state.labelled, key, class_key, rules.max_labelled)
-    plan.counts[MATCHED] += 1
-    plan.delays[plan.counts[DELAYS]] = max(0, records.timestamps[i] - state.waiting.stamps[entry])
-    plan.counts[DELAYS] += 1
+    _remember(state.labelled, key, label_key, rules.max_labelled)
+    out.delays[out.counts[codes.MATCHED]] = max(0, records.timestamps[i] - event.stamp)
+    out.counts[codes.MATCHED] += 1
     if rules.default_label == NO_LABEL:
-        kill(state.waiting, entry)
-        _plan(plan, i, LEARN_LATE, entry, label)
+        _plan(out, i, state.partition, LEARN_LATE, event.source, label)
     else:
         # Learned now, it would come a whole wait before the default labels of its time, and outweigh them.
-        state.held_labels[append(state.held, key, class_key, 0) - state.first_held] = label
+        put(state.held, key, label_key, 0, label)
     return True
 
 
-@part
-def _repeats(key: int, class_key: int, state: Partition, plan: Plan) -> bool:
+@inlined
+def _repeats(key: int, label_key: int, state: Stores, out: Decisions) -> bool:
     """Whether the id has had a label. The first one stands."""
-    for store in (state.labelled, state.held):
-        entry = find(store, key)
-        if entry != NOWHERE:
-            plan.counts[DUPLICATE if store.stamps[entry] == class_key else CHANGED] += 1
-            return True
-    return False
+    first = peek(state.labelled, key)
+    if not first.found:
+        first = peek(state.held, key)
+    out.counts[codes.DUPLICATE if first.stamp == label_key else codes.CHANGED] += first.found
+    return first.found
 
 
 @part
-def _remember(labelled: Entries, key: int, class_key: int, limit: int) -> None:
-    while labelled.counters[LIVE] >= limit:
-        entry = oldest(labelled)
-        expect(labelled, labelled.keys[min(entry + _LOOK_AHEAD, len(labelled.keys) - 1)])
-        kill(labelled, entry)
-    append(labelled, key, class_key, 0)
+def _remember(labelled: OpenStore, key: int, label_key: int, limit: int) -> None:
+    while size(labelled) >= limit:
+        expire(labelled, ANY_STAMP)
+    put(labelled, key, label_key, 0, 0)
 
 
 @part
-def _stray(records: Records, i: int, stamp: int, strays: Strays, rules: Rules, plan: Plan) -> None:
-    store = strays.entries
-    if find(store, records.ids[i]) != NOWHERE:
-        plan.counts[DUPLICATE] += 1
+def _stray(
+    records: Arrivals, i: int, stamp: int, strays: OpenStore, rules: JoinRules, counts: Integers
+) -> None:
+    if peek(strays, records.ids[i]).found:
+        counts[codes.DUPLICATE] += 1
         return
-    while store.counters[LIVE] >= rules.max_strays:
-        kill(store, oldest(store))
-        plan.counts[UNMATCHED] += 1
+    while size(strays) >= rules.max_strays:
+        counts[codes.UNMATCHED] += expire(strays, ANY_STAMP).found
     # A label may bear its event's old timestamp, and would then expire before the other replicas saw it.
-    entry = append(store, records.ids[i], max(stamp, rules.newest), rules.strays_offset)
-    strays.labels[entry - strays.first] = records.labels[i]
-    plan.counts[STRAY] += 1
+    put(strays, records.ids[i], max(stamp, rules.newest), rules.strays_offset, records.labels[i])
+    counts[codes.STRAY] += 1
 
 
-@part
-def _expire_waiting(records: Records, i: int, now: int, state: Partition, rules: Rules, plan: Plan) -> None:
+@inlined
+def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: JoinRules, out: Decisions) -> None:
+    before = min(state.gauges[CLOCK], rules.read_until) - rules.wait
     # After a long gap millions may be due. They are learned over the next records, not in one transaction.
     state.gauges[DEFAULTS_OWED] = max(0, state.gauges[DEFAULTS_OWED] - DEFAULTS_PER_RECORD)
     while state.gauges[DEFAULTS_OWED] < rules.default_burst:
-        entry = oldest(state.waiting)
-        if entry == NOWHERE or state.waiting.stamps[entry] + rules.wait >= now:
+        event = expire(state.waiting, before - 1)
+        if not event.found:
             return
-        key = state.waiting.keys[entry]
-        kill(state.waiting, entry)
-        held = discard(state.held, key)
-        if held == NOWHERE and rules.default_label == NO_LABEL:
-            plan.counts[EXPIRED] += 1
+        held = take(state.held, event.key)
+        if not held.found and rules.default_label == NO_LABEL:
+            out.counts[codes.EXPIRED] += 1
             continue
-        if held == NOWHERE:
-            plan.counts[DEFAULTED] += 1
-            _remember(state.labelled, key, records.class_keys[rules.default_label], rules.max_labelled)
-        _plan(plan, i, LEARN_LATE, entry, rules.default_label if held == NOWHERE else NO_LABEL - 1 - held)
+        if not held.found:
+            out.counts[codes.DEFAULTED] += 1
+            _remember(state.labelled, event.key, records.label_keys[rules.default_label], rules.max_labelled)
+        label = held.source if held.found else rules.default_label
+        _plan(out, i, state.partition, LEARN_LATE, event.source, label)
         state.gauges[DEFAULTS_OWED] += 1
 
 
-@part
-def _admits(key: int, state: Partition, rules: Rules, plan: Plan) -> bool:
+@inlined
+def _admits(key: int, state: Stores, rules: JoinRules, out: Decisions) -> bool:
     """At the limit, only ids whose hash passes a threshold wait: old and new alike, whatever their label will be."""
-    waiting, gauges = state.waiting, state.gauges
-    if 8 * waiting.counters[LIVE] < 7 * rules.max_waiting:
-        kept = _SAMPLE_SCALE - gauges[SAMPLED_OUT]
+    gauges = state.gauges
+    if 8 * size(state.waiting) < 7 * rules.max_waiting:
+        kept = PRIORITIES - gauges[SAMPLED_OUT]
         gauges[SAMPLED_OUT] = max(0, gauges[SAMPLED_OUT] - kept // rules.max_waiting - 1)
-    while waiting.counters[LIVE] >= rules.max_waiting and _priority(key) >= gauges[SAMPLED_OUT]:
-        gauges[SAMPLED_OUT] += (_SAMPLE_SCALE - gauges[SAMPLED_OUT]) // 16 + 1
-        for entry in range(waiting.counters[LENGTH]):
-            if waiting.alive[entry] and _priority(waiting.keys[entry]) < gauges[SAMPLED_OUT]:
-                _drop(state, entry, DROPPED, plan)
-    admitted = bool(_priority(key) >= gauges[SAMPLED_OUT])
-    plan.counts[DROPPED] += not admitted
+    while size(state.waiting) >= rules.max_waiting and verbs.priority(key) >= gauges[SAMPLED_OUT]:
+        gauges[SAMPLED_OUT] += (PRIORITIES - gauges[SAMPLED_OUT]) // 16 + 1
+        out.counts[codes.DROPPED] += verbs.erase_below(state.waiting, gauges[SAMPLED_OUT], state.held)
+    admitted = bool(verbs.priority(key) >= gauges[SAMPLED_OUT])
+    out.counts[codes.DROPPED] += not admitted
     return admitted
 
 
-@part
-def _priority(key: int) -> int:
-    return (key >> 12) & (_SAMPLE_SCALE - 1)
-
-
-@part
-def _erase(owner: int, state: Partition, plan: Plan) -> None:
-    waiting = state.waiting
-    state.gauges[ERASED] = 1
-    for entry in state.erasable:
-        if waiting.alive[entry] and waiting.owners[entry] == owner:
-            _drop(state, entry, REMOVED, plan)
-    for entry in range(state.first_waiting, waiting.counters[LENGTH]):
-        if waiting.alive[entry] and waiting.owners[entry] == owner:
-            _drop(state, entry, REMOVED, plan)
-
-
-@part
-def _drop(state: Partition, entry: int, fate: int, plan: Plan) -> None:
-    discard(state.held, state.waiting.keys[entry])
-    kill(state.waiting, entry)
-    plan.counts[fate] += 1
-
-
-@part
-def _plan(plan: Plan, i: int, action: int, entry: int, label: int) -> None:
-    step = plan.steps[plan.counts[STEPS]]
-    step[0], step[1], step[2], step[3] = i, action, entry, label
-    plan.counts[STEPS] += 1
+@inlined
+def _plan(out: Decisions, cause: int, partition: int, action: int, event: int, label: int) -> None:
+    step = out.steps[out.counts[codes.PLANNED]]
+    step[0], step[1], step[2], step[3], step[4] = cause, partition, action, event, label
+    out.counts[codes.PLANNED] += 1

@@ -1,20 +1,22 @@
-"""The one pipeline behind the worker and the backtest."""
+"""The one pipeline behind the worker and the backtest. A step is `plan`, `run`, `finish`."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from shoal.config import Settings
 from shoal.formats.lessons import Examples, Lesson
-from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, Steps
+from shoal.learners.batch import PREDICT, Answers, Steps
 from shoal.learners.decision import decide
 from shoal.monitor.served import score, summarise
 from shoal.pipeline import sampling
-from shoal.pipeline.batch import Batch, Outcome
-from shoal.pipeline.classes import Classes
-from shoal.pipeline.clock import FOREVER, Progress
-from shoal.pipeline.join import Join
-from shoal.pipeline.join_arrays import Rules
+from shoal.pipeline.batch import ALONE, Batch, Conditions, Outcome
+from shoal.pipeline.clock import END_OF_TIME
+from shoal.pipeline.join import Join, Joined, id_keys
+from shoal.pipeline.join_arrays import JoinRules
+from shoal.pipeline.labels import BatchLabels
+from shoal.records.types import Event
 from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
 from shoal.state.store import Store
@@ -22,21 +24,27 @@ from shoal.state.store import Store
 _DEFAULT_BURST = 20_000
 
 
+class Plan(NamedTuple):
+    model: Model
+    batch: Batch
+    labels: BatchLabels
+    joined: Joined
+    steps: Steps
+    """The join's, less the lessons that a pause or overload leaves out."""
+    teaches_forecaster: bool
+
+
 class Pipeline:
     """The same events in the same order give the same outputs, however they are cut into batches."""
 
     def __init__(self, settings: Settings, partition_count: int = 1) -> None:
-        self.partitions: dict[int, PartitionState] = {}
-        """The partitions that this replica serves."""
+        self._partitions: dict[int, PartitionState] = {}
+        self.partitions: Mapping[int, PartitionState] = self._partitions
+        """Those that this replica serves."""
         self.strays = Store()
         """Labels that have found no event yet, on any replica."""
-        self.strays_offset = 0
-        """How far the strays topic has been read. It becomes the owner of each new stray."""
-        self.progress = Progress()
-        self.lesson_share = 1.0
-        """Below 1 under overload."""
         self._settings, self._partition_count = settings, partition_count
-        self._random = np.random.default_rng()
+        self._join, self._random = Join(self.partitions, self.strays), np.random.default_rng()
         self._forecasts = None
         if settings.forecast.horizon:  # Imported only then, so that other deployments start sooner.
             from shoal.pipeline.forecast.stage import ForecastStage
@@ -44,55 +52,67 @@ class Pipeline:
             self._forecasts = ForecastStage(settings.forecast, self.partitions, partition_count)
 
     def add_partition(self, number: int, state: PartitionState) -> None:
-        self.partitions[number] = state
-        self.strays.bookmarks.pop(f"offered to {number}", None)
-        self.strays.commit()
+        self._partitions[number] = state
+        self.strays.rewind(number)
 
-    @property
-    def has_idle_work(self) -> bool:
+    def drop_partition(self, number: int) -> None:
+        del self._partitions[number]
+
+    def stop_waiting(self, number: int, events: list[Event]) -> None:
+        """For a partition's events whose label is known never to come."""
+        self.partitions[number].waiting.delete(id_keys(events))
+
+    def has_idle_work(self, conditions: Conditions) -> bool:
         """Whether a step on an empty batch could do anything: join strays, or expire what was held back."""
-        held_back = self.progress.read_until != FOREVER and any(
-            len(p.waiting) for p in self.partitions.values()
+        held_back = conditions.read_until != END_OF_TIME
+        return any(
+            len(self.strays) or (held_back and len(state.waiting)) for state in self.partitions.values()
         )
-        return bool(self.partitions) and (held_back or bool(len(self.strays)))
 
-    def step(self, model: Model, batch: Batch, meanwhile: Callable[[], object] | None = None) -> Outcome:
-        """Join labels to events, then predict and learn in the order of arrival."""
-        classes = Classes()
-        join = Join(batch, self.partitions, self.strays, classes, self._rules(classes))
-        _, table, served, views = join.rows
+    def step(self, model: Model, batch: Batch, conditions: Conditions = ALONE) -> Outcome:
+        plan = self.plan(model, batch, conditions)
+        return self.finish(plan, self.run(plan))
 
-        steps = self._affordable(join.steps, model)
-        answers = model.classifier.run(table, steps, views, self._settings.explain, meanwhile)
-        chosen = decide(answers, self._settings.decision)
-        answered = steps.rows[steps.actions & PREDICT != 0]
-        served[answered] = summarise(answers, chosen)
+    def plan(self, model: Model, batch: Batch, conditions: Conditions) -> Plan:
+        """Join labels to events. Until the plan is finished or rolled back, the pipeline takes no other."""
+        labels, share = BatchLabels(), conditions.lesson_share
+        joined = self._join.plan(batch, labels, self._rules(labels, conditions))
+        if model.paused:
+            return Plan(model, batch, labels, joined, sampling.without_lessons(joined.steps), False)
+        steps = sampling.sample(joined.steps, share, self._random) if share < 1 else joined.steps
+        # Under overload the forecaster skips whole batches, which favours no class.
+        return Plan(model, batch, labels, joined, steps, self._random.random() < share)
+
+    def run(self, plan: Plan) -> Answers:
+        """Predict and learn in the order of arrival. Nearly all of this is one kernel, which needs no GIL."""
+        rows = plan.joined.rows
+        return plan.model.classifier.run(rows.table, plan.steps, rows.views, self._settings.explain)
+
+    def finish(self, plan: Plan, answers: Answers) -> Outcome:
+        """Store the events that wait, score those that got their label, and forecast."""
+        model, batch, labels, joined, steps, teaches_forecaster = plan
+        chosen, answered = decide(answers, self._settings.decision), steps.rows[steps.actions & PREDICT != 0]
+        joined.rows.served[answered] = summarise(answers, chosen)
         forecasted = None
-        if self._forecasts and model.forecaster:
-            # Under overload whole batches go unlearned, which favours no class.
-            learning = not model.paused and self._random.random() < self.lesson_share
-            forecasted = self._forecasts.step(model.forecaster, batch, join, table, answers, chosen, learning)
-        join.keep()
+        if self._forecasts and (forecaster := model.forecaster):  # First, as it gives events their time.
+            forecasted = self._forecasts.step(forecaster, batch, joined, answers, chosen, teaches_forecaster)
+        served, truths = self._join.finish(joined, labels)
 
         learned = sampling.count_lessons(steps)
-        lessons: list[Lesson] = [Examples.of(table, steps, views)] if learned else []
-        lessons += forecasted.lessons if forecasted else []
-        skipped = sampling.count_lessons(join.steps) - learned
-        join.counts.update({"learned": learned, "paused" if model.paused else "overloaded": skipped})
-        judged = (join.steps.actions == PREDICT | LEARN) | (join.steps.actions == LEARN_LATE)
-        rows, labels = join.steps.rows[judged], join.steps.labels[judged]
-        scored = score(served[rows], labels, classes.labels, answers.classes) if len(rows) else None
+        lessons: list[Lesson] = [Examples.of(joined.rows.table, steps, joined.rows.views)] if learned else []
+        skipped = sampling.count_lessons(joined.steps) - learned
+        joined.counts.update({"learned": learned, "paused" if model.paused else "overloaded": skipped})
         return Outcome(
-            batch=batch,
-            table=table,
+            table=joined.rows.table,
             answered=answered,
             answers=answers,
             chosen=chosen,
+            scored=score(served, truths, labels.labels, answers.classes) if len(served) else None,
+            batch=batch,
             epoch=model.epoch,
-            lessons=lessons,
-            scored=scored,
-            label_delays=join.delays,
-            counts=join.counts,
+            lessons=lessons + (forecasted.lessons if forecasted else []),
+            label_delays=joined.delays,
+            counts=joined.counts,
             forecasted=forecasted,
         )
 
@@ -106,23 +126,18 @@ class Pipeline:
             state.rollback()
         self.strays.rollback()
 
-    def _affordable(self, steps: Steps, model: Model) -> Steps:
-        if model.paused:
-            return sampling.without_lessons(steps)
-        return sampling.sample(steps, self.lesson_share, self._random) if self.lesson_share < 1 else steps
-
-    def _rules(self, classes: Classes) -> Rules:
-        labels, shares = self._settings.labels, self._partition_count
-        return Rules(
-            wait=round(labels.wait * 1000),
-            early_wait=round(labels.early_wait * 1000),
-            default_label=int(classes.places([labels.default])[0]),
+    def _rules(self, labels: BatchLabels, conditions: Conditions) -> JoinRules:
+        settings, shares = self._settings.labels, self._partition_count
+        return JoinRules(
+            wait=round(settings.wait * 1000),
+            early_wait=round(settings.early_wait * 1000),
+            default_label=int(labels.places([settings.default])[0]),
             default_burst=max(100, _DEFAULT_BURST // shares),
-            max_waiting=max(1, labels.max_waiting // shares),
-            max_labelled=max(1, labels.remembered_ids // shares),
-            max_strays=labels.max_early,
-            read_until=self.progress.read_until,
-            newest=self.progress.newest,
+            max_waiting=max(1, settings.max_waiting // shares),
+            max_labelled=max(1, settings.remembered_ids // shares),
+            max_strays=settings.max_early,
+            read_until=conditions.read_until,
+            newest=conditions.newest,
             expires_strays=0 in self.partitions,  # One replica does it for all, so each is counted once.
-            strays_offset=self.strays_offset,
+            strays_offset=conditions.strays_offset,
         )

@@ -5,8 +5,7 @@ import numpy as np
 from shoal.config import DriftSettings, Settings
 from shoal.monitor.drift import DriftMonitor
 from shoal.monitor.quality import QualityTally
-from shoal.pipeline.batch import LABELS_TOPIC, Batch
-from shoal.pipeline.clock import Progress
+from shoal.pipeline.batch import LABELS_TOPIC, Batch, Conditions
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
 from shoal.replica.model import Model
@@ -16,7 +15,6 @@ from shoal.state.partition import PartitionState
 def warm_up(settings: Settings) -> None:
     pipeline, model = Pipeline(settings), Model.of(settings)
     pipeline.add_partition(0, state := PartitionState())
-    pipeline.progress = Progress(read_until=0)
     events = [
         Event(number, {"x": float(number), "y": "a"}, entity="a", period=number) for number in range(200)
     ]
@@ -27,7 +25,7 @@ def warm_up(settings: Settings) -> None:
     labelled.predictions()
     for lesson in labelled.lessons:
         model.learn(lesson)
-    pipeline.step(model, Batch.of([]))
+    pipeline.step(model, Batch.of([]), Conditions(read_until=0))
     state.delta(0)
     pipeline.commit()
     pipeline.rollback()

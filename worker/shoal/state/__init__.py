@@ -1,1 +1,1 @@
-"""What Shoal stores in topics, and the formats that it is stored in."""
+"""What a partition remembers between batches, in stores that report and undo their changes."""

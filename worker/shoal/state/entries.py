@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import leaf_kernel, part
-from shoal.kernels.prefetch import prefetch
 from shoal.kernels.spans import copy_bytes
 
 NOWHERE = -1
@@ -15,10 +15,10 @@ LENGTH, LIVE, FRONT, KILLED = range(4)
 
 
 class Entries(NamedTuple):
-    counters: NDArray[np.int64]
-    keys: NDArray[np.int64]
-    stamps: NDArray[np.int64]
-    owners: NDArray[np.int64]
+    counters: Integers
+    keys: Integers
+    stamps: Integers
+    owners: Integers
     alive: NDArray[np.bool_]
     slots: NDArray[np.int32]
     """Open addressing with linear probing. Keys are hashes already, and the size is a power of two."""
@@ -33,12 +33,6 @@ def find(store: Entries, key: int) -> int:
     while store.slots[slot] != NOWHERE and store.keys[store.slots[slot]] != key:
         slot = (slot + 1) & mask
     return int(store.slots[slot])
-
-
-@part
-def expect(store: Entries, key: int) -> None:
-    """Start loading a key's slot. A large index is in no cache, and waiting for each slot in turn is slow."""
-    prefetch(store.slots, key & (len(store.slots) - 1))
 
 
 @part
@@ -106,22 +100,20 @@ def _unlink(store: Entries, entry: int) -> None:
 
 
 @leaf_kernel
-def find_all(store: Entries, keys: NDArray[np.int64], found: NDArray[np.int64]) -> None:
+def find_all(store: Entries, keys: Integers, found: Integers) -> None:
     for i in range(len(keys)):
         found[i] = find(store, keys[i])
 
 
 @leaf_kernel
-def put_all(
-    store: Entries, keys: NDArray[np.int64], stamps: NDArray[np.int64], owners: NDArray[np.int64]
-) -> None:
+def put_all(store: Entries, keys: Integers, stamps: Integers, owners: Integers) -> None:
     for i in range(len(keys)):
         discard(store, keys[i])
         append(store, keys[i], stamps[i], owners[i])
 
 
 @leaf_kernel
-def discard_all(store: Entries, keys: NDArray[np.int64]) -> None:
+def discard_all(store: Entries, keys: Integers) -> None:
     for i in range(len(keys)):
         discard(store, keys[i])
 
@@ -152,7 +144,7 @@ def undo(store: Entries, length: int) -> None:
 
 
 @leaf_kernel
-def squeeze(store: Entries, ends: NDArray[np.int64], data: NDArray[np.uint8]) -> None:
+def squeeze(store: Entries, ends: Integers, data: Bytes) -> None:
     """Move the live entries and their payloads to the front, in place and in order."""
     kept, start = 0, 0
     for entry in range(store.counters[LENGTH]):

@@ -2,49 +2,16 @@
 
 from collections.abc import Iterator
 
-import msgspec
 import numpy as np
 
-from shoal.errors import DamagedError
-from shoal.formats.envelope import Format, require
-from shoal.state.store import Changes, Store
-
-# The places in `PartitionState.gauges`.
-CLOCK, LAST_TIME, TIME_BEFORE_LAST, SAMPLED_OUT, DEFAULTS_OWED, ERASED = range(6)
-_GAUGES = 6
+from shoal.errors import DamagedError, NewerFormatError
+from shoal.formats.state import STATE, Changes, Delta, Slice, unpack_state
+from shoal.formats.views import CURRENT_VIEWS
+from shoal.state.gauges import ERASED, GAUGES
+from shoal.state.store import Store
 
 SLICE_BYTES = 8 << 20
 _SMALLEST_LOG_BYTES = 16 << 20
-_NEXT, _STOP = "checkpoint next", "checkpoint stop"
-
-
-class Delta(msgspec.Struct, tag="delta", tag_field="kind"):
-    """What one commit changed."""
-
-    serial: int
-    input_offset: int
-    gauges: list[int]
-    stores: dict[str, Changes]
-
-    def __post_init__(self) -> None:
-        require(len(self.gauges) == _GAUGES, "the gauges differ in number")
-        require(all(0 <= gauge < 1 << 62 for gauge in self.gauges), "a gauge is out of range")
-
-
-class Slice(msgspec.Struct, tag="slice", tag_field="kind"):
-    """A part of a checkpoint. A large checkpoint is spread over many commits, so that none of them is slow.
-
-    The slices hold the entries that were older than delta `serial` and still alive when their turn came.
-    What died in between is missing, but the deltas from `serial` on would have deleted it anyway.
-    """
-
-    serial: int
-    part: int
-    last: bool
-    stores: dict[str, Changes]
-
-
-STATE = Format[Delta | Slice]("state", Delta | Slice)
 
 
 class PartitionState:
@@ -56,23 +23,16 @@ class PartitionState:
         self.held = Store()
         """Labels that are learned only when their event's wait ends."""
         self.labelled = Store()
-        """The latest ids that got a label; the stamp is the class's hash."""
+        """The latest ids that got a label; the stamp is the label's key."""
         self.histories = Store()
         """Each entity's past, for forecasts."""
         self.periods = Store()
         """The periods cut from time that are still open, or still await labels."""
         self.watermark = Store()
         """One entry: the event time that closes those periods."""
-        self.stores = {
-            "waiting": self.waiting,
-            "shapes": self.shapes,
-            "held": self.held,
-            "labelled": self.labelled,
-            "histories": self.histories,
-            "periods": self.periods,
-            "watermark": self.watermark,
-        }
-        self.gauges = np.zeros(_GAUGES, np.int64)
+        self.stores = {name: store for name, store in vars(self).items() if isinstance(store, Store)}
+        """They are stored under their names above."""
+        self.gauges = np.zeros(len(GAUGES), np.int64)
         self.input_offset: int | None = None
         """Where the input stood at the latest delta."""
         self.serial = 0
@@ -97,7 +57,8 @@ class PartitionState:
 
     def delta(self, input_offset: int) -> bytes:
         changes = {name: store.changes() for name, store in self.stores.items() if store.changed}
-        data = STATE.pack(Delta(self.serial, input_offset, self.gauges.tolist(), changes))
+        gauges = dict(zip(GAUGES, self.gauges.tolist(), strict=True))
+        data = STATE.pack(Delta(self.serial, changes, CURRENT_VIEWS, input_offset, gauges))
         self.serial, self.input_offset = self.serial + 1, input_offset
         self.log_bytes += len(data)
         return data
@@ -105,19 +66,16 @@ class PartitionState:
     def begin_checkpoint(self) -> None:
         """Call between commits. Each later commit writes `next_slice` and then `delta`, until it is done."""
         for store in self.stores.values():
-            store.bookmarks |= {_NEXT: 0, _STOP: store.length}
+            store.begin_checkpoint()
         self._next_slice, self.log_bytes, self.gauges[ERASED] = (self.serial, 0), 0, 0
 
     def next_slice(self) -> bytes:
         assert self._next_slice
-        (serial, part), stores, last = self._next_slice, {}, True
-        for name, store in self.stores.items():
-            start, final = store.bookmarks[_NEXT], store.bookmarks[_STOP]
-            store.bookmarks[_NEXT] = stop = min(final, store.stop_after(start, SLICE_BYTES))
-            stores[name] = store.copy_of(store.live(start, stop))
-            last &= stop == final
+        serial, part = self._next_slice
+        stores = {name: store.next_slice(SLICE_BYTES) for name, store in self.stores.items()}
+        last = not any(store.checkpointing for store in self.stores.values())
         self._next_slice = None if last else (serial, part + 1)
-        return STATE.pack(Slice(serial, part, last, stores))
+        return STATE.pack(Slice(serial, stores, CURRENT_VIEWS, part, last))
 
     def commit(self) -> None:
         for store in self.stores.values():
@@ -138,7 +96,7 @@ def restore(blocks: Iterator[bytes]) -> PartitionState:
     state = PartitionState()
     postponed: list[Delta] | None = None  # The deltas that were written between the checkpoint's slices.
     for place, data in enumerate(blocks):
-        record = STATE.unpack(data)
+        record = unpack_state(data)
         state.log_bytes += len(data) * isinstance(record, Delta)
         if place == 0 and isinstance(record, Slice) and record.part == 0:
             state.serial, postponed = record.serial, []
@@ -161,13 +119,21 @@ def _apply_delta(state: PartitionState, delta: Delta) -> None:
         raise DamagedError(
             f"The state has delta {delta.serial} where {state.serial} was due: records were deleted"
         )
-    state.serial, state.input_offset, state.gauges[:] = delta.serial + 1, delta.input_offset, delta.gauges
+    _require_known(delta.gauges.keys() - GAUGES)
+    state.serial, state.input_offset = delta.serial + 1, delta.input_offset
+    state.gauges[:] = [delta.gauges.get(name, 0) for name in GAUGES]
     _apply(state, delta.stores)
 
 
 def _apply(state: PartitionState, stores: dict[str, Changes]) -> None:
+    _require_known(stores.keys() - state.stores.keys())
     for name, changes in stores.items():
-        if name not in state.stores:
-            raise DamagedError(f"The state names an unknown store, {name[:40]!r}")
         state.stores[name].apply(changes)
         state.stores[name].commit()
+
+
+def _require_known(unknown: set[str]) -> None:
+    if unknown:
+        raise NewerFormatError(
+            f"The state holds {min(unknown)[:40]!r}. Run the release that wrote it, or a later one."
+        )

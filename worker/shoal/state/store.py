@@ -3,19 +3,21 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from shoal.formats.envelope import Format, require
+from shoal.formats.state import Changes
+from shoal.kernels.arrays import Integers
 from shoal.kernels.spans import Spans
 from shoal.state import entries as kernels
 from shoal.state.entries import KILLED, LENGTH, LIVE, NOWHERE, Entries
+from shoal.state.verbs import OpenStore
 
-Integers = NDArray[np.int64]
+NO_KEYS = np.zeros(0, np.int64)
 _LARGE_PAYLOADS = 8 << 20
-_ENTRY_BYTES = 45  # Besides the payload: key, stamp, owner, end, flag and two slots of the index.
+_BOOKKEEPING_BYTES = 45  # Of an entry: key, stamp, owner, end, flag and two slots of the index.
+_SLICE_START, _SLICES_END = "slice start", "slices end"
 
 
 def keys_of(names: Iterable[str | bytes]) -> Integers:
@@ -24,70 +26,57 @@ def keys_of(names: Iterable[str | bytes]) -> Integers:
     return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded)).view(np.int64)
 
 
-class Changes(msgspec.Struct):
-    """Keys to delete, then entries to add. This is a stored format."""
-
-    deleted: Integers
-    keys: Integers
-    stamps: Integers
-    owners: Integers
-    sizes: Integers
-    data: NDArray[np.uint8]
-
-    def __post_init__(self) -> None:
-        columns = (self.keys, self.stamps, self.owners, self.sizes)
-        require(all(array.ndim == 1 for array in (self.deleted, self.data, *columns)), "an array is not flat")
-        require(len(set(map(len, columns))) == 1, "the entries' columns differ in length")
-        require(((self.sizes >= 0) & (self.sizes <= len(self.data))).all(), "a payload's size is impossible")
-        require(self.sizes.sum() == len(self.data), "the payloads do not fill the data")
-
-    def __bool__(self) -> bool:
-        return bool(len(self.deleted) or len(self.keys))
-
-
-STRAYS = Format[Changes]("strays", Changes)
-
-
 class Store:
     """Each entry has a key, a payload, a stamp (usually stream time) and an owner (usually a record key's hash).
 
     Writing a key moves it to the back, so the front is what has been idle longest. Entries are numbered in order,
-    and a number holds until the next commit. Kernels may work on `entries` directly, between `reserve` and `fill`.
+    and a number holds until the next commit. A kernel gets the store from `open`, and `fill` completes its work.
     """
 
     def __init__(self) -> None:
-        keys, stamps, owners = (np.zeros(0, np.int64) for _ in range(3))
+        keys, stamps, owners, self._sources = (np.zeros(0, np.int64) for _ in range(4))
         alive, slots, killed = np.zeros(0, np.bool_), np.full(1, NOWHERE, np.int32), np.zeros(0, np.int32)
-        self.entries = Entries(np.zeros(4, np.int64), keys, stamps, owners, alive, slots, killed)
+        self._entries = Entries(np.zeros(4, np.int64), keys, stamps, owners, alive, slots, killed)
         self._ends = np.zeros(1, np.int64)
         self._data = np.zeros(0, np.uint8)
-        self._committed = 0
-        self._filled = 0
-        self.bookmarks: dict[str, int] = {}
-        """Entry numbers that callers keep across commits. They move with the entries, and a rollback resets them."""
-        self._committed_bookmarks: dict[str, int] = {}
+        self._committed = self._filled = 0
+        self._bookmarks: dict[str | int, int] = {}
+        """Entry numbers that last across commits. They move with the entries, and a rollback resets them."""
+        self._committed_bookmarks: dict[str | int, int] = {}
 
     def __len__(self) -> int:
-        return int(self.entries.counters[LIVE])
+        return int(self._entries.counters[LIVE])
 
     @property
-    def length(self) -> int:
+    def _length(self) -> int:
         """The next entry's number."""
-        return int(self.entries.counters[LENGTH])
+        return int(self._entries.counters[LENGTH])
 
     @property
     def size_bytes(self) -> int:
-        return int(self._ends[self._filled]) + self.length * _ENTRY_BYTES
+        return int(self._ends[self._filled]) + self._length * _BOOKKEEPING_BYTES
 
     @property
     def changed(self) -> bool:
-        return self.length > self._committed or bool(self.entries.counters[KILLED])
+        return self._length > self._committed or bool(self._entries.counters[KILLED])
 
     def find(self, keys: Integers) -> Integers:
         """Each key's entry, or NOWHERE."""
         found = np.empty(len(keys), np.int64)
-        kernels.find_all(self.entries, keys, found)
+        kernels.find_all(self._entries, keys, found)
         return found
+
+    def has(self, keys: Integers) -> NDArray[np.bool_]:
+        return self.find(keys) >= 0
+
+    def keys(self, entries: Integers) -> Integers:
+        return self._entries.keys[entries]
+
+    def stamps(self, entries: Integers) -> Integers:
+        return self._entries.stamps[entries]
+
+    def owners(self, entries: Integers) -> Integers:
+        return self._entries.owners[entries]
 
     def get(self, keys: Integers) -> list[bytes | None]:
         found = self.find(keys)
@@ -105,31 +94,106 @@ class Store:
         starts = self._ends[entries]
         return Spans(self._data, starts, self._ends[entries + 1] - starts)
 
-    def heads(self, entries: Integers, width: int) -> NDArray[np.uint8]:
-        """The first bytes of each payload, a row for each."""
-        return np.asarray(self._data[self._ends[entries, None] + np.arange(width)])
-
     def live(self, start: int = 0, stop: int | None = None) -> Integers:
         """The live entries in a range of numbers, oldest first."""
-        return start + np.flatnonzero(self.entries.alive[start : self.length if stop is None else stop])
+        return start + np.flatnonzero(self._entries.alive[start : self._length if stop is None else stop])
 
     def owned_by(self, owners: Integers) -> Integers:
         if not len(owners):
             return owners
-        owned = np.isin(self.entries.owners[: self.length], owners)
-        return np.flatnonzero(owned & self.entries.alive[: self.length])
+        owned = np.isin(self._entries.owners[: self._length], owners)
+        return np.flatnonzero(owned & self._entries.alive[: self._length])
+
+    def older_than(self, stamp: int) -> Integers:
+        return np.flatnonzero(
+            (self._entries.stamps[: self._length] < stamp) & self._entries.alive[: self._length]
+        )
+
+    def unseen_by(self, reader: int) -> Integers:
+        """The live entries that were added since this reader last asked."""
+        start, self._bookmarks[reader] = self._bookmarks.get(reader, 0), self._length
+        return self.live(start) if start < self._length else NO_KEYS
+
+    def rewind(self, reader: int) -> None:
+        self._bookmarks[reader] = self._committed_bookmarks[reader] = 0
 
     def put(self, keys: Integers, payloads: Sequence[bytes], stamps: Integers, owners: Integers) -> None:
-        self.reserve(len(keys))
-        kernels.put_all(self.entries, keys, stamps, owners)
-        self.fill(payloads)
+        self._reserve(len(keys))
+        kernels.put_all(self._entries, keys, stamps, owners)
+        self.fill(Spans.of(payloads))
 
     def delete(self, keys: Integers) -> None:
-        kernels.discard_all(self.entries, keys)
+        kernels.discard_all(self._entries, keys)
 
-    def reserve(self, more: int) -> None:
-        """Make room for this many new entries."""
-        entries, needed = self.entries, self.length + more
+    def open(self, keys: Integers = NO_KEYS, erased: Integers = NO_KEYS, spare: int = 0) -> OpenStore:
+        """For one kernel, which may put these keys and `spare` more, and erase these owners."""
+        self._reserve(len(keys) + spare)
+        _grow(self._sources, self._length - self._filled + len(keys) + spare)
+        return OpenStore(self._entries, self._filled, self._sources, self.owned_by(erased))
+
+    @property
+    def pending(self) -> Integers:
+        """The source of each entry that a kernel has put, and that lacks its payload."""
+        return self._sources[: self._length - self._filled].copy()
+
+    def fill(self, payloads: Spans | None = None) -> None:
+        """Give the pending entries their payloads, which lie back to back; by default empty ones."""
+        start, ends = int(self._ends[self._filled]), slice(self._filled + 1, self._length + 1)
+        self._ends[ends], self._filled = start, self._length
+        if payloads:
+            _grow(self._data, start + len(payloads.data))
+            self._data[start : start + len(payloads.data)] = payloads.data
+            self._ends[ends] += payloads.starts + payloads.sizes
+
+    def changes(self) -> Changes:
+        """What has happened since the last commit."""
+        killed = self._entries.killed[: self._entries.counters[KILLED]]
+        changes = self.copy_of(self.live(self._committed))
+        changes.deleted = self.keys(killed[killed < self._committed].astype(np.int64))
+        return changes
+
+    def copy_of(self, entries: Integers) -> Changes:
+        spans, columns = self.spans(entries), (self.keys(entries), self.stamps(entries), self.owners(entries))
+        return Changes(NO_KEYS, *columns, spans.sizes, spans.joined())
+
+    def begin_checkpoint(self) -> None:
+        self._bookmarks |= {_SLICE_START: 0, _SLICES_END: self._length}
+
+    @property
+    def checkpointing(self) -> bool:
+        return self._bookmarks[_SLICE_START] < self._bookmarks[_SLICES_END]
+
+    def next_slice(self, size_bytes: int) -> Changes:
+        """The checkpoint's next entries, of about this size."""
+        start, end = self._bookmarks[_SLICE_START], self._bookmarks[_SLICES_END]
+        by_payload = int(np.searchsorted(self._ends[: self._length], self._ends[start] + size_bytes))
+        self._bookmarks[_SLICE_START] = stop = min(end, by_payload, start + size_bytes // _BOOKKEEPING_BYTES)
+        return self.copy_of(self.live(start, stop))
+
+    def apply(self, changes: Changes) -> None:
+        self.delete(changes.deleted)
+        self._reserve(len(changes.keys))
+        kernels.put_all(self._entries, changes.keys, changes.stamps, changes.owners)
+        self.fill(Spans.packed(changes.data, changes.sizes))
+
+    def commit(self) -> None:
+        self._entries.counters[KILLED] = 0
+        # Small stores may be a third dead, which is quicker; large ones an eighth, which saves memory.
+        tolerated = len(self) // 8 if self._ends[self._filled] > _LARGE_PAYLOADS else len(self) // 2 + 64
+        if self._length - len(self) > tolerated:
+            alive = self._entries.alive
+            self._bookmarks = {name: int(alive[:entry].sum()) for name, entry in self._bookmarks.items()}
+            kernels.squeeze(self._entries, self._ends, self._data)
+        self._committed = self._filled = self._length
+        self._committed_bookmarks = dict(self._bookmarks)
+
+    def rollback(self) -> None:
+        kernels.undo(self._entries, self._committed)
+        self._filled = self._committed
+        self._bookmarks = dict(self._committed_bookmarks)
+
+    def _reserve(self, more: int) -> None:
+        entries, needed = self._entries, self._length + more
         if needed > len(entries.keys):
             for array in (entries.keys, entries.stamps, entries.owners, entries.alive, entries.killed):
                 _grow(array, needed)
@@ -137,62 +201,8 @@ class Store:
         # A rollback revives what was killed, so that needs slots too.
         linked = len(self) + int(entries.counters[KILLED]) + more
         if 2 * linked > len(entries.slots):
-            self.entries = entries._replace(slots=np.empty(1 << (2 * linked).bit_length(), np.int32))
-            kernels.reindex(self.entries)
-
-    def fill(self, payloads: Sequence[bytes] | None = None) -> None:
-        """Give each entry that was appended since the last call its payload, by default an empty one."""
-        spans = Spans.of(payloads or ())
-        self.fill_with(
-            np.zeros(self.length - self._filled, np.int64) if payloads is None else spans.sizes, spans.data
-        )
-
-    def fill_with(self, sizes: Integers, data: NDArray[np.uint8]) -> None:
-        """Like `fill`, with the payloads back to back."""
-        start = int(self._ends[self._filled])
-        _grow(self._data, start + len(data))
-        self._data[start : start + len(data)] = data
-        self._ends[self._filled + 1 : self.length + 1] = start + sizes.cumsum()
-        self._filled = self.length
-
-    def changes(self) -> Changes:
-        """What has happened since the last commit."""
-        killed = self.entries.killed[: self.entries.counters[KILLED]]
-        changes = self.copy_of(self.live(self._committed))
-        changes.deleted = self.entries.keys[killed[killed < self._committed]]
-        return changes
-
-    def copy_of(self, entries: Integers) -> Changes:
-        keys, stamps, owners = (column[entries] for column in self.entries[1:4])
-        spans = self.spans(entries)
-        return Changes(keys[:0], keys, stamps, owners, spans.sizes, spans.joined())
-
-    def stop_after(self, start: int, size_bytes: int) -> int:
-        """Where a run of entries from `start` ends, if it is to be about this size and not empty."""
-        by_payload = np.searchsorted(self._ends[: self.length], self._ends[start] + size_bytes)
-        return min(int(by_payload), start + size_bytes // _ENTRY_BYTES)
-
-    def apply(self, changes: Changes) -> None:
-        self.delete(changes.deleted)
-        self.reserve(len(changes.keys))
-        kernels.put_all(self.entries, changes.keys, changes.stamps, changes.owners)
-        self.fill_with(changes.sizes, changes.data)
-
-    def commit(self) -> None:
-        self.entries.counters[KILLED] = 0
-        # Small stores may be a third dead, which is quicker; large ones an eighth, which saves memory.
-        tolerated = len(self) // 8 if self._ends[self._filled] > _LARGE_PAYLOADS else len(self) // 2 + 64
-        if self.length - len(self) > tolerated:
-            alive = self.entries.alive
-            self.bookmarks = {name: int(alive[:entry].sum()) for name, entry in self.bookmarks.items()}
-            kernels.squeeze(self.entries, self._ends, self._data)
-        self._committed = self._filled = self.length
-        self._committed_bookmarks = dict(self.bookmarks)
-
-    def rollback(self) -> None:
-        kernels.undo(self.entries, self._committed)
-        self._filled = self._committed
-        self.bookmarks = dict(self._committed_bookmarks)
+            self._entries = entries._replace(slots=np.empty(1 << (2 * linked).bit_length(), np.int32))
+            kernels.reindex(self._entries)
 
 
 def _grow(array: np.ndarray, size: int) -> None:

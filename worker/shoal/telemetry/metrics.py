@@ -10,7 +10,7 @@ from prometheus_client import ProcessCollector
 
 from shoal.learners.settings import LIMITS
 from shoal.pipeline.batch import Outcome
-from shoal.pipeline.join_kernels import FATES, OUTCOMES
+from shoal.pipeline.join_arrays import FATES, OUTCOMES
 from shoal.pipeline.step import Pipeline
 from shoal.records.events import REASONS
 from shoal.replica.replica import Replica

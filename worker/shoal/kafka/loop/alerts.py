@@ -1,4 +1,4 @@
-"""Decides which alerts go into a transaction, so that replicas that see one drift write one record.
+"""Writes alerts into transactions, such that replicas that see one drift write one record.
 
 A replica that is not alone waits for its turn, and reads the end of the alerts topic. If another has lately
 written an alert of the same kind, it leaves that kind to the other.
@@ -13,10 +13,13 @@ from confluent_kafka import KafkaException
 
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
+from shoal.kafka.loop.outbox import Outbox
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError
 from shoal.kafka.topics import partition_counts
 from shoal.pipeline.alerts import Alerts
+from shoal.pipeline.batch import Outcome
 from shoal.records.outputs.alerts import Alert
+from shoal.replica.model import Model
 
 log = structlog.get_logger()
 
@@ -27,17 +30,32 @@ _TAIL = 500
 
 class AlertTurns:
     def __init__(
-        self, clients: Clients, alerts: Alerts, partition_count: int, pool: Executor, heartbeat: Heartbeat
+        self,
+        clients: Clients,
+        alerts: Alerts,
+        outbox: Outbox,
+        partitions: int,
+        pool: Executor,
+        beat: Heartbeat,
     ) -> None:
-        self.alerts = alerts
-        self._clients, self._partition_count = clients, partition_count
-        self._pool, self._heartbeat = pool, heartbeat
+        self.alerts, self._clients, self._partition_count = alerts, clients, partitions
+        self._outbox, self._pool, self._heartbeat = outbox, pool, beat
         # A producer that was fenced may have committed these without learning of it.
         self._doubtful = list(alerts.unwritten)
         self._reading: Future[dict[str, int]] | None = None
 
-    def due(self, partitions: Collection[int]) -> list[Alert]:
-        """What to write now. `partitions` are those of the events that this replica serves."""
+    def write_due(self, partitions: Collection[int]) -> list[Alert]:
+        """`partitions` are those of the events that this replica serves."""
+        if due := self._due(partitions):
+            self._outbox.write_alerts(due)
+        return due
+
+    def committed(self, written: list[Alert], outcomes: list[Outcome], model: Model) -> None:
+        """What these outcomes give rise to is written in a later transaction."""
+        self.alerts.settle(written)
+        self.alerts.observe(outcomes, model, time.time_ns() // 10**6)
+
+    def _due(self, partitions: Collection[int]) -> list[Alert]:
         unwritten = self.alerts.unwritten
         if not unwritten or not partitions:
             return []

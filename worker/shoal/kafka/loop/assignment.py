@@ -57,7 +57,8 @@ class Assignment:
             if restoring := self._restoring.pop((topic, partition), None):
                 restoring.cancelled.set()
             elif topic == self._clients.settings.topic("events") and partition in self.state_logs:
-                del self.state_logs[partition], self._pipeline.partitions[partition]
+                del self.state_logs[partition]
+                self._pipeline.drop_partition(partition)
         if sources:
             log.info(
                 "gave up partitions", partitions=[f"{topic}/{partition}" for topic, partition in sources]

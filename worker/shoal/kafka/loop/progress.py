@@ -12,28 +12,31 @@ from confluent_kafka.admin import OffsetSpec
 from shoal.kafka.clients import Clients
 from shoal.kafka.loop.inputs import Source
 from shoal.kafka.reader import Heartbeat, bounds
-from shoal.pipeline.clock import FOREVER, Progress
+from shoal.kafka.sample import sound
+from shoal.pipeline.clock import END_OF_TIME
 
 log = structlog.get_logger()
 
 _SURVEY_SECONDS = 1.0
-_PATIENCE = 2.0
+_ASKING_SECONDS = 2.0
 
 
 class Survey(NamedTuple):
-    progress: Progress
-    events_until: int
+    read_until: int
+    newest: int = 0
+    events_until: int = END_OF_TIME
     """The stream time of the events partition that is furthest behind, if any is behind."""
-    strays_end: int
-    """The progress holds only for a replica that has read the strays this far."""
+    strays_end: int = 0
+    """The survey holds only for a replica that has read the strays this far."""
+    is_known: bool = True
 
 
 def survey(clients: Clients, observer: Consumer, sources: list[Source], heartbeat: Heartbeat) -> Survey:
     """Raises KafkaException while the brokers are away."""
     observer.poll(0)  # Or its notices of lost connections would pile up.
-    found = observer.committed([TopicPartition(*source) for source in sources], timeout=_PATIENCE)
-    if failed := [each.error for each in found if each.error]:
-        raise KafkaException(failed[0])
+    found = sound(
+        observer.committed([TopicPartition(*source) for source in sources], timeout=_ASKING_SECONDS)
+    )
     commits = {(each.topic, each.partition): each for each in found}
     firsts, ends = (
         dict(zip(sources, clients.offsets(sources, spec, committed=True), strict=True))
@@ -44,8 +47,9 @@ def survey(clients: Clients, observer: Consumer, sources: list[Source], heartbea
     events = clients.settings.topic("events")
     newest = max(times[source] for source in sources if source[0] == events)
     return Survey(
-        Progress(read_until=min([newest, *(times[source] for source in behind)]), newest=newest),
-        events_until=min((times[source] for source in behind if source[0] == events), default=FOREVER),
+        read_until=min([newest, *(times[source] for source in behind)]),
+        newest=newest,
+        events_until=min((times[source] for source in behind if source[0] == events), default=END_OF_TIME),
         strays_end=bounds(clients, clients.settings.topic("strays"), 0, heartbeat)[1],
     )
 
@@ -58,21 +62,15 @@ class ProgressWatch:
     """Surveys in the background, and only where labels can come from more than one partition."""
 
     def __init__(
-        self,
-        clients: Clients,
-        observer: Consumer,
-        sources: list[Source],
-        pool: Executor,
-        heartbeat: Heartbeat,
+        self, clients: Clients, observer: Consumer, sources: list[Source], pool: Executor, beat: Heartbeat
     ) -> None:
-        self.latest = Survey(Progress() if len(sources) == 1 else Progress(read_until=0), FOREVER, 0)
-        self._pool, self._survey = pool, partial(survey, clients, observer, sources, heartbeat)
+        self._pool, self._survey = pool, partial(survey, clients, observer, sources, beat)
         self._needed = len(sources) > 1
-        self.is_known = not self._needed
+        self._latest = Survey(0, is_known=False) if self._needed else Survey(END_OF_TIME)
         self._running: Future[Survey] | None = None
         self._time = 0.0
 
-    def update(self, strays_offset: int) -> None:
+    def update(self, strays_offset: int) -> Survey:
         running = self._running
         if running is None:
             if self._needed and time.monotonic() - self._time > _SURVEY_SECONDS:
@@ -81,4 +79,5 @@ class ProgressWatch:
             log.debug("could not survey the group", error=str(running.exception()))
             self._running = None
         elif running.done() and running.result().strays_end <= strays_offset:
-            self.latest, self._running, self.is_known = running.result(), None, True
+            self._latest, self._running = running.result(), None
+        return self._latest

@@ -19,7 +19,8 @@ from shoal.errors import ShoalError
 from shoal.kafka import topics
 from shoal.kafka.clients import Clients
 from shoal.kafka.loop.inputs import DisplacedError
-from shoal.kafka.loop.session import RepartitionedError, Session
+from shoal.kafka.loop.membership import RepartitionedError
+from shoal.kafka.loop.session import run_session
 from shoal.kafka.reader import TrimmedError, patiently
 from shoal.kafka.storage.partitions import skip_earlier_events
 from shoal.kafka.writer import AbortedError, FencedError
@@ -67,9 +68,7 @@ class Worker:
             gc.freeze()
             while not self._stop.is_set():
                 try:
-                    Session(
-                        clients, instance, sources, self._metrics, self._health, self._beat, alerts
-                    ).serve(self._stop)
+                    run_session(clients, sources, alerts, self._metrics, self._health, self._beat, self._stop)
                 except _RECOVERABLE as error:
                     if isinstance(error, DisplacedError):
                         self._give_way_to_a_namesake(instance, error)

@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from typing import NamedTuple
 
 import structlog
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import TopicPartition
 
 from shoal.errors import DamagedError, NewerFormatError, ShoalError
 from shoal.formats.chunks import Assembler, parse_key, unique_name
-from shoal.kafka.clients import Clients
+from shoal.kafka.clients import Clients, closed_in_time
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError, bounds, patiently
+from shoal.kafka.sample import sound
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import Writer
-from shoal.state.partition import ERASED, PartitionState, restore
+from shoal.state.gauges import ERASED
+from shoal.state.partition import PartitionState, restore
 
 log = structlog.get_logger()
 
@@ -36,23 +37,17 @@ def skip_earlier_events(clients: Clients, sources: Sequence[tuple[str, int]], he
     numbers = [partition for topic, partition in sources if topic == events]
 
     def commit_if_new() -> int:
-        found = _sound(consumer.committed([TopicPartition(events, number) for number in numbers], timeout=2))
+        found = sound(consumer.committed([TopicPartition(events, number) for number in numbers], timeout=2))
         has_served = any(each.offset >= 0 for each in found) or any(
             bounds(clients, state, number, heartbeat)[1] for number in numbers
         )
         if has_served:
             return 0
         ends = [TopicPartition(events, each, bounds(clients, events, each, heartbeat)[1]) for each in numbers]
-        return len(_sound(consumer.commit(offsets=ends, asynchronous=False)))
+        return len(sound(consumer.commit(offsets=ends, asynchronous=False)))
 
-    with closing(clients.observer()) as consumer:
+    with closed_in_time(clients.observer()) as consumer:
         patiently(commit_if_new, heartbeat)
-
-
-def _sound(answers: list[TopicPartition]) -> list[TopicPartition]:
-    if error := next(filter(None, (each.error for each in answers)), None):
-        raise KafkaException(error)
-    return answers
 
 
 def restore_partition(clients: Clients, topic: str, partition: int, heartbeat: Heartbeat) -> Restored:

@@ -7,12 +7,12 @@ from confluent_kafka import Message
 
 from shoal.errors import DamagedError
 from shoal.formats.chunks import Assembler, parse_key, unique_name
+from shoal.formats.strays import STRAYS
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import Writer
-from shoal.pipeline.step import Pipeline
-from shoal.state.store import STRAYS
+from shoal.state.store import Store
 
 _TRIM_SECONDS = 30.0
 
@@ -20,8 +20,8 @@ _TRIM_SECONDS = 30.0
 class StrayLog:
     """Each block lists the strays that one commit added, and those that it joined or gave up on."""
 
-    def __init__(self, clients: Clients, reader: LogReader, pipeline: Pipeline, heartbeat: Heartbeat) -> None:
-        self._clients, self._reader, self._pipeline, self._heartbeat = clients, reader, pipeline, heartbeat
+    def __init__(self, clients: Clients, reader: LogReader, strays: Store, heartbeat: Heartbeat) -> None:
+        self._clients, self._reader, self._strays, self._heartbeat = clients, reader, strays, heartbeat
         self._assembler, self._own = Assembler(), unique_name("strays")
         self._trimmed, self._trim_time = 0, time.monotonic()
         reader.seek(reader.bounds(heartbeat)[0])
@@ -30,8 +30,13 @@ class StrayLog:
     def offset(self) -> int:
         return self._reader.position
 
+    @property
+    def block_offset(self) -> int:
+        """Where the first block begins that has not been read whole."""
+        return self.offset if self._assembler.open_since is None else self._assembler.open_since
+
     def write(self, writer: Writer) -> None:
-        if self._pipeline.strays.changed and (changes := self._pipeline.strays.changes()):
+        if self._strays.changed and (changes := self._strays.changes()):
             writer.write_block("strays", unique_name(self._own), STRAYS.pack(changes))
 
     def follow(self) -> None:
@@ -42,14 +47,11 @@ class StrayLog:
         except TrimmedError:  # Only what had been joined or had expired is gone.
             self._assembler = Assembler()
             self._reader.seek(self._reader.bounds(self._heartbeat)[0])
-        open_since = self._assembler.open_since
-        self._pipeline.strays_offset = self.offset if open_since is None else open_since
 
     def trim_if_due(self) -> None:
         """A stray's owner is an offset at or before its record."""
         if time.monotonic() - self._trim_time > _TRIM_SECONDS:
-            strays = self._pipeline.strays
-            needed = int(strays.entries.owners[strays.live()].min(initial=self._pipeline.strays_offset))
+            needed = int(self._strays.owners(self._strays.live()).min(initial=self.block_offset))
             if needed > self._trimmed:
                 trim(self._clients, "strays", 0, needed)
             self._trimmed, self._trim_time = needed, time.monotonic()
@@ -62,5 +64,5 @@ class StrayLog:
         if block:
             changes = STRAYS.unpack(block.data)
             changes.owners[:] = block.offset
-            self._pipeline.strays.apply(changes)
-            self._pipeline.strays.commit()
+            self._strays.apply(changes)
+            self._strays.commit()

@@ -7,15 +7,17 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from shoal.kernels.arrays import Integers
 from shoal.learners.forecaster.records import CORRECT
 from shoal.pipeline.forecast.compression import compressed, expanded
 from shoal.pipeline.forecast.visits import ERASE, Visit, entity_of
 from shoal.records.types import Identifier
-from shoal.state.partition import CLOCK, ERASED, PartitionState
-from shoal.state.store import Integers, keys_of
+from shoal.state.gauges import CLOCK, ERASED
+from shoal.state.partition import PartitionState
+from shoal.state.store import Store, keys_of
 
 
-class Limits(NamedTuple):
+class EntityLimits(NamedTuple):
     idle_ms: int
     entities: int
     """In each partition."""
@@ -23,74 +25,89 @@ class Limits(NamedTuple):
     """With more entities than this in a partition, memory is worth more than the time to compress."""
 
 
-class _Entity(msgspec.Struct, gc=False):
+class _Known(msgspec.Struct, gc=False):
     stamp: int
     owner: int
     place: int = -1
     """In the batch's histories, once it has had a visit."""
 
 
-class Histories:
+class HistoryPlan(NamedTuple):
+    visits: list[Visit]
+    """Those that have a history to work on."""
+    places: Integers
+    keys: Integers
+    histories: list[bytes]
+    """The forecaster rewrites them."""
+    known: dict[int, OrderedDict[int, _Known]]
+    """For each partition, the fetched and new entities that remain after the batch, the one idle longest first."""
+    counts: Counter[str]
+
+
+class Histories(NamedTuple):
     """Entities expire, are erased and make room at the very record that causes it, however batches are cut."""
 
-    def __init__(
-        self,
-        visits: list[Visit],
-        partitions: Mapping[int, PartitionState],
-        limits: Limits,
-        counts: Counter[str],
-    ) -> None:
-        self._partitions, self._limits, self._counts = partitions, limits, counts
-        self.histories: list[bytes] = []
-        self._known: dict[int, OrderedDict[int, _Entity]] = {}
-        self._fetched: dict[int, Integers] = {}
-        keys = entity_keys(map(entity_of, visits))
-        owners = keys_of([visit.key or b"" for visit in visits])
+    partitions: Mapping[int, PartitionState]
+    limits: EntityLimits
+
+    def plan(self, visits: list[Visit]) -> HistoryPlan:
+        keys, owners = entity_keys(map(entity_of, visits)), keys_of([visit.key or b"" for visit in visits])
         homes, places = np.array([visit.partition for visit in visits]), np.full(len(visits), -1)
+        plan = HistoryPlan(visits, places, keys, [], {}, Counter())
         for number in np.unique(homes).tolist():
             own = np.flatnonzero(homes == number)
-            places[own] = self._follow(number, [visits[at] for at in own.tolist()], keys[own], owners[own])
+            places[own] = self._follow(
+                plan, number, [visits[at] for at in own.tolist()], keys[own], owners[own]
+            )
         served = np.flatnonzero(places >= 0)
-        self.visits = [visits[at] for at in served.tolist()]
-        """Those that have a history to work on."""
-        self.places, self.keys = places[served], keys[served]
+        return plan._replace(
+            visits=[visits[at] for at in served.tolist()], places=places[served], keys=keys[served]
+        )
 
-    def keep(self) -> None:
-        for number, known in self._known.items():
-            store, kept = self._partitions[number].histories, np.array(list(known), np.int64)
-            store.delete(np.setdiff1d(self._fetched[number], kept))
+    def finish(self, plan: HistoryPlan) -> Counter[str]:
+        """Put the histories back, free those that no visit would find alive, and say what became of entities."""
+        for number, known in plan.known.items():
+            store = self.partitions[number].histories
             visited = [(key, it.stamp, it.owner, it.place) for key, it in known.items() if it.place >= 0]
             keys, stamps, owners, places = np.array(visited, np.int64).reshape(-1, 4).T.copy()
-            histories = [self.histories[place] for place in places.tolist()]
-            crowded = len(store) > self._limits.uncompressed
+            histories = [plan.histories[place] for place in places.tolist()]
+            crowded = len(store) > self.limits.uncompressed
             store.put(keys, compressed(histories) if crowded else histories, stamps, owners)
+        for state in self.partitions.values():
+            idle = state.histories.older_than(state.gauges[CLOCK] - self.limits.idle_ms)
+            state.histories.delete(state.histories.keys(idle))
+            plan.counts["expired_entities"] += len(idle)
+        return plan.counts
 
-    def _follow(self, number: int, visits: list[Visit], keys: Integers, owners: Integers) -> list[int]:
+    def _follow(
+        self, plan: HistoryPlan, number: int, visits: list[Visit], keys: Integers, owners: Integers
+    ) -> list[int]:
         """Each visit's place in `histories`, or -1."""
-        state, limits = self._partitions[number], self._limits
+        state, limits = self.partitions[number], self.limits
         erased = owners[[visit.kind == ERASE for visit in visits]]
-        known = self._fetch(number, keys, erased)
+        known = plan.known[number] = self._fetch(state.histories, keys, erased)
+        fetched = list(known)
         suspects = _keys_by_owner(known, keys, owners) if len(erased) else {}
         room, places = limits.entities - (len(state.histories) - len(known)), []
         unread: list[tuple[int, int]] = []
         for visit, key, owner in zip(visits, keys.tolist(), owners.tolist(), strict=True):
             entity = known.get(key)
             if entity and visit.clock - entity.stamp > limits.idle_ms:
-                self._counts["expired_entities"] += 1
+                plan.counts["expired_entities"] += 1
                 del known[key]
                 entity = None
             if visit.kind == ERASE:
-                self._erase(state, known, owner, suspects[owner])
+                plan.counts.update(erased_entities=_erase(state, known, owner, suspects[owner]))
             elif entity is None and visit.kind != CORRECT:
-                entity = known[key] = _Entity(visit.stamp, owner, len(self.histories))
-                self.histories.append(b"")
+                entity = known[key] = _Known(visit.stamp, owner, len(plan.histories))
+                plan.histories.append(b"")
                 if len(known) > max(room, 1):
                     known.popitem(last=False)
-                    self._counts["evicted_entities"] += 1
+                    plan.counts["evicted_entities"] += 1
             elif entity:
                 if entity.place < 0:
-                    entity.place = len(self.histories)
-                    self.histories.append(b"")
+                    entity.place = len(plan.histories)
+                    plan.histories.append(b"")
                     unread.append((key, entity.place))
                 entity.stamp, entity.owner = visit.stamp, entity.owner if visit.kind == CORRECT else owner
                 known.move_to_end(key)
@@ -98,34 +115,28 @@ class Histories:
         store = state.histories
         stored = expanded(store.payloads(store.find(np.array([key for key, _ in unread], np.int64))))
         for (_, place), history in zip(unread, stored, strict=True):
-            self.histories[place] = history
+            plan.histories[place] = history
+        store.delete(np.array([key for key in fetched if key not in known], np.int64))
         return places
 
-    def _fetch(self, number: int, keys: Integers, erased: Integers) -> OrderedDict[int, _Entity]:
+    def _fetch(self, store: Store, keys: Integers, erased: Integers) -> OrderedDict[int, _Known]:
         """The stored entities that this batch can touch, the one idle longest first."""
-        store = self._partitions[number].histories
         found = store.find(keys)
-        oldest = (
-            store.live()[: 2 * len(keys)] if len(store) + len(keys) > self._limits.entities else found[:0]
-        )
+        oldest = store.live()[: 2 * len(keys)] if len(store) + len(keys) > self.limits.entities else found[:0]
         entries = np.unique(np.concatenate([found[found >= 0], store.owned_by(erased), oldest]))
-        self._fetched[number] = store.entries.keys[entries]
-        entities = map(
-            _Entity, store.entries.stamps[entries].tolist(), store.entries.owners[entries].tolist()
-        )
-        self._known[number] = OrderedDict(zip(self._fetched[number].tolist(), entities, strict=True))
-        return self._known[number]
-
-    def _erase(
-        self, state: PartitionState, known: OrderedDict[int, _Entity], owner: int, suspects: set[int]
-    ) -> None:
-        for key in [key for key in suspects if key in known and known[key].owner == owner]:
-            del known[key]
-            state.gauges[ERASED] = 1
-            self._counts["erased_entities"] += 1
+        entities = map(_Known, store.stamps(entries).tolist(), store.owners(entries).tolist())
+        return OrderedDict(zip(store.keys(entries).tolist(), entities, strict=True))
 
 
-def _keys_by_owner(known: Mapping[int, _Entity], keys: Integers, owners: Integers) -> dict[int, set[int]]:
+def _erase(state: PartitionState, known: OrderedDict[int, _Known], owner: int, suspects: set[int]) -> int:
+    erased = [key for key in suspects if key in known and known[key].owner == owner]
+    for key in erased:
+        del known[key]
+        state.gauges[ERASED] = 1
+    return len(erased)
+
+
+def _keys_by_owner(known: Mapping[int, _Known], keys: Integers, owners: Integers) -> dict[int, set[int]]:
     """Each entity that a record key owns at some point of the batch, so that a tombstone need not search."""
     owned = defaultdict(set)
     for key, owner in zip(keys.tolist(), owners.tolist(), strict=True):
@@ -133,15 +144,6 @@ def _keys_by_owner(known: Mapping[int, _Entity], keys: Integers, owners: Integer
     for key, entity in known.items():
         owned[entity.owner].add(key)
     return owned
-
-
-def expire(state: PartitionState, limits: Limits, counts: Counter[str]) -> None:
-    """Free the room of the entities that no visit would find alive."""
-    store = state.histories
-    idle = store.entries.stamps[: store.length] < state.gauges[CLOCK] - limits.idle_ms
-    expired = np.flatnonzero(idle & store.entries.alive[: store.length])
-    counts["expired_entities"] += len(expired)
-    store.delete(store.entries.keys[expired])
 
 
 def entity_keys(entities: Iterable[Identifier | None]) -> Integers:

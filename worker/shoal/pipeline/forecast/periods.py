@@ -18,7 +18,8 @@ from shoal.pipeline.forecast.calendar import Calendar
 from shoal.pipeline.forecast.tally import Tally
 from shoal.pipeline.forecast.visits import ERASE, Visit, time_of
 from shoal.records.types import Event
-from shoal.state.partition import ERASED, PartitionState
+from shoal.state.gauges import ERASED
+from shoal.state.partition import PartitionState
 from shoal.state.store import keys_of
 
 _NEVER = -(1 << 60)
@@ -48,7 +49,7 @@ class Watermark(msgspec.Struct, array_like=True):
 
 
 class Periods:
-    """One partition's open periods, during one batch. Call `expect`, then `take` for each visit, then `keep`."""
+    """One partition's open periods, during one batch."""
 
     def __init__(
         self,
@@ -70,17 +71,30 @@ class Periods:
         """The tallies that each record key has had in this batch, so that a tombstone need not search."""
         self._unread: dict[int, bytes | None] = {}
 
-    def expect(self, visits: list[Visit]) -> None:
+    def gather(self, visits: list[Visit], end: Visit | None) -> list[Visit]:
+        """Events that name their period pass through, and the others come out as whole periods. `end` closes all."""
+        self._expect(visits)
+        whole: list[Visit] = []
+        for visit in visits:
+            named = visit.event.period is not None or visit.event.future is not None
+            whole += [visit] if named else self._take(visit)
+        if end:
+            whole += self._close(-_NEVER, len(self._store) + len(self._changed), end)
+        self._write()
+        self._state.watermark.put(_ONLY_KEY, [msgspec.msgpack.encode(self._watermark)], _ONLY_KEY, _ONLY_KEY)
+        return whole
+
+    def _expect(self, visits: list[Visit]) -> None:
         """Read at once what the batch's visits will need, which is several times quicker than one by one."""
         keys = [_key_of(visit.event, self._calendar.period_at(time_of(visit.event))) for visit in visits]
         self._unread = dict(zip(keys, self._store.get(np.array(keys, np.int64)), strict=True))
         record_keys = [visit.key for visit in visits if visit.kind == ERASE and visit.key]
-        owners, entries = keys_of(record_keys), self._store.entries
-        named, owned = dict(zip(owners.tolist(), record_keys, strict=True)), self._store.owned_by(owners)
-        for key, owner in zip(entries.keys[owned].tolist(), entries.owners[owned].tolist(), strict=True):
+        owners, store = keys_of(record_keys), self._store
+        named, owned = dict(zip(owners.tolist(), record_keys, strict=True)), store.owned_by(owners)
+        for key, owner in zip(store.keys(owned).tolist(), store.owners(owned).tolist(), strict=True):
             self._owned[named[owner]].add(key)
 
-    def take(self, visit: Visit) -> Iterator[Visit]:
+    def _take(self, visit: Visit) -> Iterator[Visit]:
         """The visits that this one brings about."""
         if visit.kind == ERASE:
             self._erase(visit.key)
@@ -94,14 +108,6 @@ class Periods:
         self._watermark.advance(time, _TRUSTED_PERIODS * self._calendar.length_ms + self._grace)
         yield from self._close_due(visit)
         self._take_event(visit, period)
-
-    def close_all(self, cause: Visit) -> Iterator[Visit]:
-        """At the end of a file."""
-        yield from self._close(-_NEVER, len(self._store) + len(self._changed), cause)
-
-    def keep(self) -> None:
-        self._write()
-        self._state.watermark.put(_ONLY_KEY, [msgspec.msgpack.encode(self._watermark)], _ONLY_KEY, _ONLY_KEY)
 
     def _erase(self, record_key: bytes | None) -> None:
         for key in self._owned.pop(record_key, ()):
@@ -148,14 +154,12 @@ class Periods:
     def _close(self, first_open: int, most: int, cause: Visit) -> Iterator[Visit]:
         """A tally that awaits labels stays behind, until they come or it would be too late to learn from them."""
         self._write()
-        entries, live = self._store.entries, self._store.live()
-        due = live[entries.stamps[live] < first_open]
-        due = due[np.lexsort((entries.keys[due], entries.stamps[due]))][:most]
-        keys = entries.keys[due].tolist()
-        tallies = [_decode(data, Tally) for data in self._store.payloads(due)]
-        self._store.delete(entries.keys[due])
+        store, due = self._store, self._store.older_than(first_open)
+        due = due[np.lexsort((store.keys(due), store.stamps(due)))][:most]
+        keys, tallies = store.keys(due), [_decode(data, Tally) for data in store.payloads(due)]
+        store.delete(keys)
         self._size -= len(due)
-        for key, tally in zip(keys, tallies, strict=True):
+        for key, tally in zip(keys.tolist(), tallies, strict=True):
             self._unread.pop(key, None)
             if tally.closed:
                 tally.awaited = 0

@@ -4,17 +4,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from shoal.kernels.arrays import Integers
 from shoal.learners.forecaster.history import latest_period
 from shoal.learners.forecaster.records import CORRECT
 from shoal.pipeline.forecast.compression import expanded
 from shoal.pipeline.forecast.histories import entity_keys
 from shoal.pipeline.forecast.visits import ERASE, Visit, entity_of
 from shoal.state.partition import PartitionState
-from shoal.state.store import Integers, Store, keys_of
+from shoal.state.store import Store, keys_of
 
 
 def count_split(visits: list[Visit], partitions: Mapping[int, PartitionState]) -> int:
-    """The entities of a batch that seem to be split. Call it before their histories are put back."""
+    """The entities of a batch that seem to be split. It goes by the histories as they were before the batch."""
     visits = [
         visit for visit in visits if not visit.kind & (CORRECT | ERASE) and entity_of(visit) is not None
     ]
@@ -26,9 +27,7 @@ def count_split(visits: list[Visit], partitions: Mapping[int, PartitionState]) -
         arriving = keys[here & (found < 0)]
         for other, other_state in partitions.items() if len(arriving) else ():
             if other != number:
-                elsewhere = (other_state.histories.find(arriving) >= 0) | np.isin(
-                    arriving, keys[homes == other]
-                )
+                elsewhere = other_state.histories.has(arriving) | np.isin(arriving, keys[homes == other])
                 split |= np.isin(keys, arriving[elsewhere])
         known = np.flatnonzero(here & (found >= 0))
         first = known[np.unique(keys[known], return_index=True)[1]]
@@ -42,7 +41,7 @@ def _scattered(visits: list[Visit], store: Store, entries: Integers) -> np.ndarr
     A period that was cut from time has many events, so a part of them leaves no gap.
     """
     owners = keys_of([visit.key or b"" for visit in visits])
-    unsteady = (owners != store.entries.owners[entries]) | (owners == keys_of([b""]))
+    unsteady = (owners != store.owners(entries)) | (owners == keys_of([b""]))
     suspects = np.flatnonzero(unsteady).tolist()
     for at, history in zip(suspects, expanded(store.payloads(entries[unsteady])), strict=True):
         cut_from_time = visits[at].row < 0

@@ -2,30 +2,32 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from operator import attrgetter
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shoal.config.forecast import ForecastSettings
 from shoal.formats.lessons import ForecastLessons
+from shoal.kernels.arrays import Integers
 from shoal.learners.batch import NO_LABEL, Answers, Table
 from shoal.learners.forecaster.features import features_of
 from shoal.learners.forecaster.forecaster import Forecaster
 from shoal.learners.forecaster.records import FUTURE, Records
 from shoal.monitor.forecast_scorer import Scorer
 from shoal.pipeline.batch import Batch
-from shoal.pipeline.classes import Classes
 from shoal.pipeline.forecast.calendar import Calendar
 from shoal.pipeline.forecast.forecasted import Forecasted
-from shoal.pipeline.forecast.histories import Histories, Limits, expire
+from shoal.pipeline.forecast.histories import EntityLimits, Histories, HistoryPlan
 from shoal.pipeline.forecast.objective import MetricObjective
 from shoal.pipeline.forecast.periods import Periods
 from shoal.pipeline.forecast.splits import count_split
-from shoal.pipeline.forecast.visits import Visit, time_events, visits_of
-from shoal.pipeline.join import Join
+from shoal.pipeline.forecast.visits import Visit, visits_of
+from shoal.pipeline.join import Joined
+from shoal.pipeline.labels import BatchLabels
 from shoal.records.scanning.features import table_of_events
 from shoal.records.tables import stacked
-from shoal.state.partition import CLOCK, PartitionState
+from shoal.state.gauges import CLOCK
+from shoal.state.partition import PartitionState
 
 _OPEN_PERIODS_AN_ENTITY = 4
 _UNCOMPRESSED_PARTS = 10
@@ -39,7 +41,8 @@ class ForecastStage:
         """Raises ShoalError if a plugin is missing or faulty."""
         self._settings, self._partitions, self._partition_count = settings, partitions, partition_count
         room = max(1, settings.max_entities // partition_count)
-        self._limits = Limits(round(settings.idle * 1000), room, room // _UNCOMPRESSED_PARTS)
+        limits = EntityLimits(round(settings.idle * 1000), room, room // _UNCOMPRESSED_PARTS)
+        self._histories = Histories(partitions, limits)
         self._calendar = Calendar(settings.period, settings.timezone) if settings.period else None
         self._scorer = Scorer(settings)
         self._objective = None
@@ -50,62 +53,45 @@ class ForecastStage:
         self,
         forecaster: Forecaster,
         batch: Batch,
-        join: Join,
-        table: Table,
+        join: Joined,
         answers: Answers,
-        chosen: NDArray[np.int64],
+        chosen: Integers,
         learning: bool,
     ) -> Forecasted:
-        """Call it after the classifier, and before the join keeps its waiting events."""
-        result = Forecasted(self._settings.scenarios)
+        """It follows the classifier, whose answers stand in for labels that have not come."""
+        result, cuts_periods = Forecasted(self._settings.scenarios), bool(self._calendar)
+        visits = visits_of(batch, join, answers, chosen, self._partitions, result.counts, cuts_periods)
         if self._calendar:
-            time_events(batch)
-        visits = visits_of(
-            batch, join, answers, chosen, self._partitions, result.counts, bool(self._calendar)
-        )
-        if self._calendar:
-            visits = self._in_periods(visits, result.counts, batch)
+            visits = self._in_periods(visits, self._calendar, result.counts, batch)
         if self._partition_count > 1:
             join.counts["split_entities"] += count_split(visits, self._partitions)
-        histories = Histories(visits, self._partitions, self._limits, result.counts)
-        if histories.visits:
-            self._serve(forecaster, histories, table, learning, result)
-        histories.keep()
-        for state in self._partitions.values():
-            expire(state, self._limits, result.counts)
+        plan = self._histories.plan(visits)
+        if plan.visits:
+            self._serve(forecaster, plan, join.rows.table, learning, result)
+        result.counts.update(self._histories.finish(plan))
         return result
 
-    def _in_periods(self, visits: list[Visit], counts: Counter[str], batch: Batch) -> list[Visit]:
-        """Events that name their period pass through. The others are gathered, and come out as whole periods."""
-        assert self._calendar
-        limit, whole = _OPEN_PERIODS_AN_ENTITY * self._limits.entities, list[Visit]()
-        periods = {
-            number: Periods(self._partitions[number], self._settings, self._calendar, limit, counts)
-            for number in (self._partitions if batch.last else {visit.partition for visit in visits})
-        }
-        for number, open_periods in periods.items():
-            open_periods.expect([visit for visit in visits if visit.partition == number])
-        for visit in visits:
-            named = visit.event.period is not None or visit.event.future is not None
-            whole += [visit] if named else periods[visit.partition].take(visit)
-        for number, open_periods in periods.items():
-            if batch.last:
-                clock = int(self._partitions[number].gauges[CLOCK])
-                whole += open_periods.close_all(
-                    Visit.without_event(0, cause=len(batch.events), key=None, partition=number, clock=clock)
-                )
-            open_periods.keep()
-        return whole
+    def _in_periods(
+        self, visits: list[Visit], calendar: Calendar, counts: Counter[str], batch: Batch
+    ) -> list[Visit]:
+        limit, whole = _OPEN_PERIODS_AN_ENTITY * self._histories.limits.entities, list[Visit]()
+        for number, state in self._partitions.items():
+            if (own := [visit for visit in visits if visit.partition == number]) or batch.last:
+                clock = int(state.gauges[CLOCK])
+                end = Visit.without_event(0, cause=len(batch.events), key=None, partition=number, clock=clock)
+                periods = Periods(state, self._settings, calendar, limit, counts)
+                whole += periods.gather(own, end if batch.last else None)
+        return sorted(whole, key=attrgetter("cause"))
 
     def _serve(
-        self, forecaster: Forecaster, histories: Histories, table: Table, learning: bool, result: Forecasted
+        self, forecaster: Forecaster, plan: HistoryPlan, table: Table, learning: bool, result: Forecasted
     ) -> None:
-        classes, visits = Classes(), histories.visits
-        records = _records(histories, table, classes, forecaster, result.counts)
+        classes, visits = BatchLabels(), plan.visits
+        records = _records(plan, table, classes, forecaster, result.counts)
         served = forecaster.run(
             records,
             classes.labels,
-            histories.histories,
+            plan.histories,
             learning=learning,
             objective=self._objective,
             outlook=bool(self._settings.scenarios),
@@ -125,9 +111,9 @@ class ForecastStage:
 
 
 def _records(
-    histories: Histories, table: Table, classes: Classes, forecaster: Forecaster, counts: Counter[str]
+    plan: HistoryPlan, table: Table, classes: BatchLabels, forecaster: Forecaster, counts: Counter[str]
 ) -> Records:
-    visits, settings = histories.visits, forecaster.settings
+    visits, settings = plan.visits, forecaster.settings
     rows = np.array([visit.row for visit in visits])
     kinds = np.array([visit.kind for visit in visits], np.uint8)
     if len(made_up := np.flatnonzero(rows < 0)):
@@ -141,8 +127,8 @@ def _records(
         futures[row, : len(future)] = classes.places([*future])
     return Records(
         kinds,
-        histories.places,
-        turns=histories.keys & 0xFFFF,
+        plan.places,
+        turns=plan.keys & 0xFFFF,
         periods=np.array([visit.event.period or 0 for visit in visits], np.int64),
         labels=classes.places([visit.label for visit in visits]),
         guesses=classes.places([visit.guess for visit in visits]),

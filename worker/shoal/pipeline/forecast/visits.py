@@ -12,9 +12,10 @@ from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Answers
 from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART
 from shoal.learners.labels import Label
 from shoal.pipeline.batch import LABELS_TOPIC, TOMBSTONE, Batch
-from shoal.pipeline.join import Join
+from shoal.pipeline.join import Joined
 from shoal.records.types import Event, Identifier
-from shoal.state.partition import CLOCK, PartitionState
+from shoal.state.gauges import CLOCK
+from shoal.state.partition import PartitionState
 
 ERASE = 128
 """A kind of visit beside the forecaster's: a tombstone for its key."""
@@ -42,23 +43,12 @@ class Visit(msgspec.Struct, gc=False):
     def without_event(
         cls, kind: int, *, cause: int, key: bytes | None, partition: int, clock: int
     ) -> "Visit":
-        return cls(
-            kind,
-            TOMBSTONE,
-            label=None,
-            guess=None,
-            row=-1,
-            cause=cause,
-            key=key,
-            partition=partition,
-            clock=clock,
-            stamp=clock,
-        )
+        return cls(kind, TOMBSTONE, None, None, -1, cause, key, partition, clock, stamp=clock)
 
 
 def visits_of(
     batch: Batch,
-    join: Join,
+    join: Joined,
     answers: Answers,
     chosen: NDArray[np.int64],
     partitions: Mapping[int, PartitionState],
@@ -66,6 +56,8 @@ def visits_of(
     cuts_periods: bool,
 ) -> list[Visit]:
     """In the order of arrival."""
+    if cuts_periods:
+        _time_events(batch)
     steps, keys = join.steps, [*batch.keys, None]
     labels = np.where(steps.actions & (LEARN | LEARN_LATE), steps.labels, NO_LABEL)
     guesses = np.full(len(labels), NO_LABEL)
@@ -95,7 +87,7 @@ def visits_of(
     return list(_relevant(visits, counts, cuts_periods))
 
 
-def _erasures(batch: Batch, join: Join) -> Iterator[Visit]:
+def _erasures(batch: Batch, join: Joined) -> Iterator[Visit]:
     for place in [place for place, event in enumerate(batch.events) if event is TOMBSTONE]:
         key, partition, clock = batch.keys[place], int(batch.partitions[place]), int(join.clocks[place])
         if key and partition != LABELS_TOPIC:
@@ -126,7 +118,7 @@ def entity_of(visit: Visit) -> Identifier | None:
     return None if visit.event.period is None else visit.event.entity
 
 
-def time_events(batch: Batch) -> None:
+def _time_events(batch: Batch) -> None:
     """Give events the time of their record where they have none, so that a late label finds their period."""
     for event, timestamp in zip(batch.events, batch.timestamps.tolist(), strict=True):
         if event.time is None and event.entity is not None:

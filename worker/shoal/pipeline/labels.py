@@ -1,20 +1,17 @@
 """The labels that one batch uses."""
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.errors import DamagedError
+from shoal.formats.strays import pack_label, unpack_labels
+from shoal.kernels.arrays import Integers
+from shoal.kernels.spans import Spans
 from shoal.learners.batch import NO_LABEL
-from shoal.learners.labels import Label, class_name
-from shoal.records.types import ClassLabel
-from shoal.state.store import Integers, Store, keys_of
-
-_decode_label = msgspec.msgpack.Decoder(ClassLabel).decode
+from shoal.learners.labels import Label, label_key
 
 
-class Classes:
-    """Numbers a batch's labels."""
+class BatchLabels:
+    """Numbers a batch's labels. The join and the stores know a label only by its place, key and packed form."""
 
     def __init__(self) -> None:
         self.labels: list[Label] = []
@@ -29,14 +26,11 @@ class Classes:
                 self.labels.append(key[0] if isinstance(key, tuple) else key)
         return np.fromiter(map(self._places.__getitem__, keys), np.int32, len(keys))
 
-    def stored_in(self, store: Store, entries: Integers) -> NDArray[np.int32]:
-        try:
-            return self.places(list(map(_decode_label, store.payloads(entries))))
-        except ValueError as error:
-            raise DamagedError(f"A stored label is damaged: {error}") from error
+    def unpacked(self, payloads: list[bytes]) -> NDArray[np.int32]:
+        return self.places(unpack_labels(payloads))
 
-    def packed(self, places: NDArray[np.int32]) -> list[bytes]:
-        return [msgspec.msgpack.encode(self.labels[place]) for place in places.tolist()]
+    def packed(self, places: Integers) -> Spans:
+        return Spans.of([pack_label(self.labels[place]) for place in places.tolist()])
 
     def keys(self) -> Integers:
-        return keys_of(map(class_name, self.labels))
+        return np.fromiter(map(label_key, self.labels), np.int64, len(self.labels))

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from concurrent.futures import Executor
-from functools import cache
 
 from shoal.kafka.loop.inputs import Fetched
 from shoal.kafka.loop.intake import Intake
 from shoal.kafka.loop.outbox import Outbox
-from shoal.pipeline.batch import Batch, Outcome
+from shoal.pipeline.batch import ALONE, Batch, Conditions, Outcome
 from shoal.pipeline.step import Pipeline
 from shoal.records.scanning.features import table_of_events
 from shoal.replica.replica import Replica
@@ -15,7 +14,7 @@ from shoal.replica.replica import Replica
 _WORTH_A_THREAD = 200
 
 
-class Conveyor:
+class Processor:
     """While the model's kernel takes one batch without the GIL, a second thread produces the answers to the batch
     before it and decodes the one after. That thread runs only within `put`, so no caller needs a lock.
     """
@@ -23,8 +22,8 @@ class Conveyor:
     def __init__(
         self, intake: Intake, pipeline: Pipeline, replica: Replica, outbox: Outbox, thread: Executor
     ) -> None:
-        self._intake, self._pipeline, self._replica = intake, pipeline, replica
-        self._outbox, self._thread = outbox, thread
+        self.intake, self._pipeline, self._replica = intake, pipeline, replica
+        self._outbox, self._thread, self._conditions = outbox, thread, ALONE
         self.clear()
 
     def clear(self) -> None:
@@ -34,40 +33,38 @@ class Conveyor:
         self._decoded: Batch | None = None
         self._unsent: Outcome | None = None
 
+    def begin(self, conditions: Conditions) -> None:
+        """An empty batch lets the pipeline join strays and expire events while no records come."""
+        self._conditions = conditions
+        self._decoded = Batch.of([]) if self._pipeline.has_idle_work(conditions) else None
+
     def put(self, fetched: Fetched) -> None:
-        if self._decoded and len(fetched.messages) >= _WORTH_A_THREAD:
-            self._step_beside(self._decoded, fetched)
-        else:
+        if not self._decoded or len(fetched.messages) < _WORTH_A_THREAD:
             self.drain()
             self._decode(fetched)
-
-    def put_nothing(self) -> None:
-        """Lets the pipeline join strays and expire events while no records come."""
-        self.drain()
-        self._decoded = Batch.of([])
+            return
+        plan = self._pipeline.plan(self._replica.serving, self._decoded, self._conditions)
+        other_stages = self._thread.submit(self._produce_and_decode, fetched)
+        try:
+            outcome = self._pipeline.finish(plan, self._pipeline.run(plan))
+        finally:
+            other_stages.result()
+        self._finish(outcome)
 
     def drain(self) -> None:
         """Afterwards, all that was put has been produced."""
         self._produce()
         if batch := self._decoded:
             self._decoded = None
-            self._finish(self._pipeline.step(self._replica.serving, batch))
+            self._finish(self._pipeline.step(self._replica.serving, batch, self._conditions))
             self._produce()
 
-    def _step_beside(self, batch: Batch, following: Fetched) -> None:
-        def other_stages() -> None:
-            self._produce()
-            self._decode(following)
-
-        start = cache(lambda: self._thread.submit(other_stages))
-        try:
-            outcome = self._pipeline.step(self._replica.serving, batch, meanwhile=start)
-        finally:
-            start().result()
-        self._finish(outcome)
+    def _produce_and_decode(self, following: Fetched) -> None:
+        self._produce()
+        self._decode(following)
 
     def _decode(self, fetched: Fetched) -> None:
-        batch = self._intake.take(fetched, self.refusals)
+        batch = self.intake.take(fetched, self.refusals)
         self._decoded = batch._replace(table=table_of_events(batch.events))
 
     def _finish(self, outcome: Outcome) -> None:

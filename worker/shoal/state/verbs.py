@@ -1,0 +1,110 @@
+"""All that a kernel may do with a store: put, take, expire and erase, and look without taking."""
+
+from typing import NamedTuple
+
+from shoal.kernels.arrays import Integers
+from shoal.kernels.compiled import inlined, part
+from shoal.kernels.prefetch import prefetch
+from shoal.state.entries import LENGTH, LIVE, NOWHERE, Entries, append, discard, find, kill, oldest
+
+ANY_STAMP = (1 << 63) - 1
+PRIORITIES = 1 << 52
+LOOK_AHEAD = 8
+
+
+class OpenStore(NamedTuple):
+    """What `Store.open` gives a kernel. Only this module reads the fields."""
+
+    entries: Entries
+    first_pending: int
+    sources: Integers
+    erasable: Integers
+    """The older entries of the owners that may be erased."""
+
+
+class Item(NamedTuple):
+    found: bool
+    key: int
+    stamp: int
+    source: int
+    """What `put` was given, until the entry has its payload. From then on negative: `~entry`."""
+
+
+@inlined
+def put(store: OpenStore, key: int, stamp: int, owner: int, source: int) -> None:
+    """Add a key that is not there. `source` tells the caller which payload to fill in later."""
+    store.sources[append(store.entries, key, stamp, owner) - store.first_pending] = source
+
+
+@inlined
+def peek(store: OpenStore, key: int) -> Item:
+    return _item(store, find(store.entries, key))
+
+
+@inlined
+def take(store: OpenStore, key: int) -> Item:
+    return _item(store, discard(store.entries, key))
+
+
+@inlined
+def expire(store: OpenStore, until: int) -> Item:
+    """Take the oldest entry, unless its stamp is later than this."""
+    entries, entry = store.entries, oldest(store.entries)
+    if entry == NOWHERE or entries.stamps[entry] > until:
+        return _item(store, NOWHERE)
+    expect(store, entries.keys[min(entry + LOOK_AHEAD, len(entries.keys) - 1)])
+    kill(entries, entry)
+    return _item(store, entry)
+
+
+@part
+def erase(store: OpenStore, owner: int, dependants: OpenStore) -> int:
+    """Remove an owner's entries, and their keys from a second store. Returns how many."""
+    erased = 0
+    for entry in store.erasable:
+        erased += store.entries.owners[entry] == owner and _erase(store, entry, dependants)
+    for entry in range(store.first_pending, store.entries.counters[LENGTH]):
+        erased += store.entries.owners[entry] == owner and _erase(store, entry, dependants)
+    return erased
+
+
+@part
+def erase_below(store: OpenStore, least_priority: int, dependants: OpenStore) -> int:
+    erased = 0
+    for entry in range(store.entries.counters[LENGTH]):
+        erased += priority(store.entries.keys[entry]) < least_priority and _erase(store, entry, dependants)
+    return erased
+
+
+@inlined
+def priority(key: int) -> int:
+    """Bits of the hash that the index's slot hardly depends on, so that a sample still spreads over the slots."""
+    return (key >> 12) & (PRIORITIES - 1)
+
+
+@inlined
+def size(store: OpenStore) -> int:
+    return int(store.entries.counters[LIVE])
+
+
+@inlined
+def expect(store: OpenStore, key: int) -> None:
+    """Start loading a key's slot. A large index is in no cache, and waiting for each slot in turn is slow."""
+    prefetch(store.entries.slots, key & (len(store.entries.slots) - 1))
+
+
+@inlined
+def _erase(store: OpenStore, entry: int, dependants: OpenStore) -> bool:
+    alive = bool(store.entries.alive[entry])
+    if alive:
+        discard(dependants.entries, store.entries.keys[entry])
+        kill(store.entries, entry)
+    return alive
+
+
+@inlined
+def _item(store: OpenStore, entry: int) -> Item:
+    if entry == NOWHERE:
+        return Item(False, 0, 0, 0)
+    source = store.sources[entry - store.first_pending] if entry >= store.first_pending else ~entry
+    return Item(True, store.entries.keys[entry], store.entries.stamps[entry], source)
