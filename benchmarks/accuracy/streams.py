@@ -5,8 +5,8 @@ import pandas as pd
 
 from benchmarks.accuracy.other_data import generated, tables
 from benchmarks.examples import Examples, accuracy, chances, print_table
-from shoal.learners.classifier.blending.opinions import EXPERT_NAMES
 from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.experts import OPINION_NAMES
 
 DELAYS = 0, 100
 _CALIBRATION_BINS = 10
@@ -56,7 +56,7 @@ def compare_with_peers(data):
 def without(expert):
     """A model whose mixer gives an expert no weight, and is sure of it."""
     state = Classifier().to_state()
-    mixer = state["memory"]["mixer"]
+    mixer = state["arrays"]["common.mixer"]
     mixer[:, expert] = mixer[1 + expert] = 0
     return Classifier.from_state(state)
 
@@ -75,7 +75,7 @@ def weigh_experts(data):
         )
 
     whole, rows = scores(Classifier), {}
-    for expert, name in enumerate(EXPERT_NAMES):
+    for expert, name in enumerate(OPINION_NAMES):
         lost = whole - scores(lambda expert=expert: without(expert))
         rows[name] = {
             "points, mean": lost.loc["accuracy"].mean(),

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from shoal.errors import ShoalError
+from shoal.errors import NewerFormatError, ShoalError
 from shoal.formats.lessons import ForecastLessons, Pause, unpack_lessons
 from shoal.learners.forecaster.forecaster import Forecaster
 from tests.rig.panels import Run, panel
@@ -138,7 +138,7 @@ def test_damaged_lessons_and_histories_leave_a_sound_forecaster(room):
     ("name", "value"),
     [
         ("cells.rows", 60_000),
-        ("cells.used", 0),
+        ("cells.used.rows", 0),
         ("additive.weights", np.nan),
         ("clusters.representatives", 99),
     ],
@@ -147,8 +147,8 @@ def test_an_import_with_an_impossible_value_is_refused(name, value):
     run = Run(horizon=3)
     run.send(panel(5, 10))
     state = run.model.forecaster.to_state()
-    state["memory"][name].flat[0] = value
-    with pytest.raises(ValueError, match="forecaster"):
+    state["arrays"][name].flat[0] = value
+    with pytest.raises(ValueError, match=name):
         Forecaster.from_state(state)
 
 
@@ -156,9 +156,9 @@ def test_an_import_with_a_part_of_the_wrong_kind_is_refused():
     state = Run(horizon=3, order=["a", "b"]).model.forecaster.to_state()
     for junk in (None, "ab", 1.5, [[]], {"a": 1}, np.zeros(3)):
         for part in state:
-            with pytest.raises(ValueError, match=r"forecaster|classes"):
+            with pytest.raises((ValueError, NewerFormatError), match=f"{part}|classes|'a'"):
                 Forecaster.from_state(state | {part: junk})
-        for part in ("settings", "memory"):
+        for part in ("settings", "names", "arrays"):
             for name in state[part].keys() - ({"cycle"} if junk is None else set()):
                 with pytest.raises(ValueError, match=name):
                     Forecaster.from_state(state | {part: state[part] | {name: junk}})

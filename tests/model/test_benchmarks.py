@@ -9,8 +9,7 @@ from benchmarks.accuracy.streams import calibration_error, without
 from benchmarks.examples import Examples, accuracy, chances
 from benchmarks.paper.cpw import CPW
 from shoal import Classifier
-from shoal.learners.classifier.blending.opinions import SEQUEL
-from shoal.learners.classifier.memory import EXPERTS
+from shoal.learners.experts import OPINION_COUNT, OPINION_NAMES
 
 
 def test_cpw_learns_to_beat_the_plain_nearest_neighbour_among_noise():
@@ -40,7 +39,8 @@ def test_a_benchmark_scores_what_users_get(delay):
 
 
 def test_an_expert_that_is_left_out_gains_no_weight():
-    model = without(SEQUEL)
+    sequel = OPINION_NAMES.index("after the last label")
+    model = without(sequel)
     chances(Examples.of(pd.DataFrame({"x": 1.0, "label": [0, 1, 2] * 100})), model)
-    weights = model.to_state()["memory"]["mixer"][0, :EXPERTS]
-    assert np.flatnonzero(weights == 0).tolist() == [SEQUEL]
+    weights = model.to_state()["arrays"]["common.mixer"][0, :OPINION_COUNT]
+    assert np.flatnonzero(weights == 0).tolist() == [sequel]

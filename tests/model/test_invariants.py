@@ -124,10 +124,10 @@ def test_a_view_means_the_same_where_classes_came_in_another_order():
     def mixer_after(views):
         model = models[0].copy()
         run(model, numeric_table(values), labels, LEARN_LATE, views=views)
-        return model.to_state()["memory"]["mixer"][0]
+        return model.to_state()["arrays"]["common.mixer"][0]
 
     own, foreign, unmoved = mixer_after(views[0]), mixer_after(views[1]), mixer_after(0 * views[0])
-    assert np.array_equal(unmoved, models[0].to_state()["memory"]["mixer"][0])
+    assert np.array_equal(unmoved, models[0].to_state()["arrays"]["common.mixer"][0])
     assert np.abs(own - foreign).sum() < 0.3 * np.abs(own - unmoved).sum()
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from shoal.errors import NewerFormatError
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.settings import Decision, ModelSettings
 from tests.model.helpers import accuracy, predict, ring, rows_of, run
@@ -63,7 +64,7 @@ def test_a_damaged_state_is_refused_or_goes_on_working(preset):
         container[key] = damaged(container[key], random)
         try:
             model = Classifier.from_state(state)
-        except ValueError:
+        except (ValueError, NewerFormatError):
             refused += 1
             continue
         rows = [row | {"shop": f"new{number}"} for number, row in enumerate(ROWS[:40])]
@@ -85,7 +86,7 @@ def test_a_damaged_state_is_refused_or_goes_on_working(preset):
 )
 def test_a_refusal_names_the_array(array, field, value):
     state = trained().to_state()
-    state["memory"][array][field][0] = value
+    state["arrays"][f"common.{array}.{field}"][0] = value
     with pytest.raises(ValueError, match=f"{array}.{field}"):
         Classifier.from_state(state)
 

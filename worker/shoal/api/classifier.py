@@ -1,5 +1,7 @@
 """The worker's classifier, with River's verbs."""
 
+import copy
+import threading
 from collections.abc import Hashable, Mapping
 from importlib.util import find_spec
 from os import PathLike
@@ -27,7 +29,7 @@ else:
 
 
 class Classifier(_Base):
-    """Learns classes from a stream, one row or many at a time. One thread may use it at a time.
+    """Learns classes from a stream, one row or many at a time. Threads may share it; they take turns.
 
     Features are numbers, booleans or text, and need no scaling or encoding. `model` and `decision` are the
     worker's settings of those names.
@@ -43,37 +45,42 @@ class Classifier(_Base):
     def __init__(self, model: ModelSettings | None = None, decision: Decision | None = None) -> None:
         self.model, self.decision = model or ModelSettings(), decision or Decision()
         self._learned = Model.empty(self.model)
-        self._singles = Singles()
+        self._singles, self._lock = Singles(), threading.Lock()
 
     @property
     def classes(self) -> list[Label]:
         """In the order first seen."""
-        return list(self._current().classifier.classes)
+        with self._lock:
+            return list(self._current().classifier.classes)
 
     @property
     def lessons(self) -> int:
-        return self._current().classifier.lessons
+        with self._lock:
+            return self._current().classifier.lessons
 
     def learn_one(self, x: Mapping[Any, Any], y: Label, *, id: Hashable = None) -> None:
         """If the label comes late, give the `id` under which the row was predicted."""
-        self._singles.teach(self._learned.classifier, x, required_label(y), id)
+        with self._lock:
+            self._singles.teach(self._learned.classifier, x, required_label(y), id)
 
     def predict_one(self, x: Mapping[Any, Any], *, id: Hashable = None) -> Label | None:
         """None before anything is learned. With an `id`, it keeps what it thought until the label comes."""
-        if self.decision.is_likeliest and (
-            row := self._singles.predict_quickly(self._learned.classifier, x, id)
-        ):
-            return row.classes[row.probabilities.argmax()] if row.classes else None
-        answers = self._answer_one(x, id)
-        return answers.classes[decide(answers, self.decision)[0]] if answers.classes else None
+        with self._lock:
+            model = self._learned.classifier
+            if self.decision.is_likeliest and (row := self._singles.predict_quickly(model, x, id)):
+                return row.classes[row.probabilities.argmax()] if row.classes else None
+            answers = self._singles.answer(model, x, id)
+            return answers.classes[decide(answers, self.decision)[0]] if answers.classes else None
 
     def predict_proba_one(self, x: Mapping[Any, Any], *, id: Hashable = None) -> dict[Label, float]:
-        answers = self._answer_one(x, id)
-        return dict(zip(answers.classes, _normalised(answers)[0].tolist(), strict=True))
+        with self._lock:
+            answers = self._singles.answer(self._learned.classifier, x, id)
+            return dict(zip(answers.classes, _normalised(answers)[0].tolist(), strict=True))
 
     def explain_one(self, x: Mapping[Any, Any], features: int = 5) -> dict[str, float]:
         """The features that decide the prediction, with their shares, the largest first."""
-        reasons = self._answer_one(x, None, explain=features).reasons
+        with self._lock:
+            reasons = self._singles.answer(self._learned.classifier, x, None, features).reasons
         return dict(reasons[0]) if reasons else {}
 
     def learn_many(self, X: Any, y: Any) -> None:  # noqa: N803
@@ -100,7 +107,8 @@ class Classifier(_Base):
 
     def save(self, path: str | PathLike[str]) -> None:
         """In the format of `shoal model export` and `import`."""
-        Path(path).write_bytes(self._current().pack())
+        with self._lock:
+            Path(path).write_bytes(self._current().pack())
 
     @classmethod
     def load(cls, path: str | PathLike[str], decision: Decision | None = None) -> Self:
@@ -112,13 +120,15 @@ class Classifier(_Base):
 
     def __getstate__(self) -> dict[str, Any]:
         """Kernels need their arrays aligned, which pickle and deepcopy would not keep."""
-        return vars(self) | {"_learned": self._current().pack()}
+        with self._lock:
+            return vars(self) | {
+                "_learned": self._current().pack(),
+                "_singles": copy.deepcopy(self._singles),
+                "_lock": None,
+            }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _learned=_unpacked(state["_learned"]))
-
-    def _answer_one(self, x: Mapping[Any, Any], id: Hashable, explain: int = 0) -> Answers:
-        return self._singles.answer(self._learned.classifier, x, id, explain)
+        vars(self).update(state, _learned=_unpacked(state["_learned"]), _lock=threading.Lock())
 
     def _current(self) -> Model:
         self._singles.flush(self._learned.classifier)
@@ -132,9 +142,9 @@ class Classifier(_Base):
         if delay:
             places, actions = _with_late_lessons(places, min(delay, rows.size))
         steps = Steps(classes.labels, places, actions, labels[places], np.ones(len(places), np.float32))
-        return self._current().classifier.run(
-            rows.table(), steps, np.zeros((rows.size, VIEW_BYTES), np.uint8)
-        )
+        table, views = rows.table(), np.zeros((rows.size, VIEW_BYTES), np.uint8)
+        with self._lock:
+            return self._current().classifier.run(table, steps, views)
 
     def _labels(self, rows: Rows, answers: Answers) -> Any:
         return rows.labels(answers.classes, decide(answers, self.decision))

@@ -69,7 +69,10 @@ class Singles:
             return None
         if self._lessons:
             self.flush(model)
-        return model.row(names) if math.isfinite(sum(x.values())) else None
+        try:
+            return model.row(names) if math.isfinite(sum(x.values(), 0.0)) else None
+        except OverflowError:
+            return None
 
     def _await(self, id: Hashable, view: bytes) -> None:
         if id is not None:

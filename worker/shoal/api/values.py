@@ -22,7 +22,7 @@ def features_from(row: Mapping[Any, Any]) -> Features:
     """A copy, so the caller may go on to change the row."""
     if type(row) is dict and _PLAIN.issuperset(map(type, row.values())) and {str}.issuperset(map(type, row)):
         # An integer too large for a float is refused now, before its lesson is queued.
-        return {name: float(value) if type(value) is int else value for name, value in row.items()}
+        return {name: _number(value, name) if type(value) is int else value for name, value in row.items()}
     if not hasattr(row, "items"):
         raise TypeError(f"features must be a mapping from names to values, not {type(row).__name__}")
     lists = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in row.items()}
@@ -30,20 +30,28 @@ def features_from(row: Mapping[Any, Any]) -> Features:
 
 
 def cells_from(values: list[Any], name: str) -> list[Any]:
-    return values if _PLAIN.issuperset(map(type, values)) else [cell_from(value, name) for value in values]
+    plain = (_PLAIN - {int}).issuperset(map(type, values))
+    return values if plain else [cell_from(value, name) for value in values]
 
 
 def cell_from(value: object, name: str) -> float | bool | str | None:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
-        return float(value)
+        return _number(value, name)
     if value is None or type(value).__name__ in _PANDAS_MISSING:
         return None
     raise TypeError(
         f"the feature {name!r} holds a {type(value).__name__}; features are numbers, booleans or text. "
         "Leave it out, or derive features from it, such as the hour of a time"
     )
+
+
+def _number(value: Any, name: str) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"the feature {name!r} holds a number that is too large for a float") from None
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from shoal.formats.envelope import Format
+from shoal.formats.snapshot_migrations import by_named_parts
 
 ALWAYS_KEPT = 3
 # Within each age, in seconds, one snapshot is kept for each span.
@@ -24,7 +25,7 @@ class Snapshot(msgspec.Struct):
     revision: dict[str, int] = {}
 
 
-SNAPSHOT = Format[Snapshot]("snapshot", Snapshot)
+SNAPSHOT = Format[Snapshot]("snapshot", Snapshot, (by_named_parts,))
 
 
 def outdated(times: Sequence[float], now: float, max_age: float) -> list[int]:

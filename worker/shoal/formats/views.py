@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from shoal.errors import NewerFormatError
 from shoal.formats.envelope import require
 from shoal.learners.batch import VIEW_BYTES
-from shoal.learners.classifier.blending.opinions import EXPERT_NAMES
 from shoal.learners.classifier.blending.views import KEY_BYTES, TRAILER_BYTES
+from shoal.learners.experts import OPINION_NAMES
 
 
 class ViewFormat(msgspec.Struct, frozen=True):
@@ -28,7 +28,7 @@ class ViewFormat(msgspec.Struct, frozen=True):
         return VIEW_BYTES
 
 
-CURRENT_VIEWS = ViewFormat(1, tuple(EXPERT_NAMES))
+CURRENT_VIEWS = ViewFormat(1, OPINION_NAMES)
 FIRST_VIEWS = ViewFormat(
     1,
     (
@@ -51,13 +51,10 @@ def migrated(views: NDArray[np.uint8], stored: ViewFormat) -> NDArray[np.uint8]:
     """A row for each view, in the current format. A new expert said the same of all classes, which teaches nothing."""
     if stored == CURRENT_VIEWS:
         return views
-    result = np.zeros((len(views), VIEW_BYTES), np.uint8)
-    result[:, -TRAILER_BYTES:] = views[:, -TRAILER_BYTES:]
     sources = _places(stored)
-    for byte, place in _places(CURRENT_VIEWS).items():
-        if byte in sources:
-            result[:, place] = views[:, sources[byte]]
-    return result
+    places = [sources.get(byte, -1) for byte in _places(CURRENT_VIEWS)]
+    places += [-1] * (VIEW_BYTES - TRAILER_BYTES - len(places)) + [*range(stored.size)][-TRAILER_BYTES:]
+    return np.ascontiguousarray(views.take(places, axis=1) * (np.array(places) >= 0))
 
 
 def _places(layout: ViewFormat) -> dict[tuple[int, int | str | None], int]:

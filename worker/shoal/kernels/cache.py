@@ -10,6 +10,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from xxhash import xxh3_64_hexdigest
 
 _IMPORT = re.compile(rb"^from (shoal[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_LISTED = re.compile(rb'^ +"(shoal[\w.]+)",$', re.MULTILINE)
 
 
 class SourceCache(FunctionCache):  # type: ignore[misc]
@@ -39,12 +40,13 @@ def _digest(module: str) -> str:
 
 @cache
 def _imports(module: str) -> list[str]:
-    """`from package import name` counts as an import of both, where the name is a module."""
+    """`from package import name` counts as an import of both, where the name is a module. So does a listed name."""
     names = [
         (package + suffix).decode()
         for package, members in _IMPORT.findall(_source(module))
         for suffix in (b"", *(b"." + member for member in re.findall(rb"\w+", members)))
     ]
+    names += map(bytes.decode, _LISTED.findall(_source(module)))
     return [name for name in dict.fromkeys(names) if name in sys.modules]
 
 

@@ -1,8 +1,9 @@
-"""What the linear, additive and network experts share: tables with a row of weights for each input."""
+"""Arithmetic on rows of scores by class, and on tables with such a row for each input."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import (
     WIDTH,
@@ -20,13 +21,8 @@ from shoal.kernels.lanes import (
     total,
     within,
 )
-from shoal.learners.classifier.memory import MOST_DOUBT, Floats, Record
 
-Rows = NDArray[np.uint32]
-
-NEGLIGIBLE = 0.005
-"""An expert that errs by less than this is spared the lesson."""
-LEAST_CURVATURE = 0.01
+Places = NDArray[np.uint32]
 
 
 @inlined
@@ -36,7 +32,7 @@ def fill(values: Floats, width: int, value: float) -> None:
 
 
 @inlined
-def add_rows(table: Floats, rows: Rows, inputs: Floats, count: int, sums: Floats, width: int) -> None:
+def add_rows(table: Floats, rows: Places, inputs: Floats, count: int, sums: Floats, width: int) -> None:
     for at in range(0, width, WIDTH):
         lanes = load(sums, at)
         for turn in range(count):
@@ -45,7 +41,7 @@ def add_rows(table: Floats, rows: Rows, inputs: Floats, count: int, sums: Floats
 
 
 @inlined
-def move_rows(table: Floats, rows: Rows, steps: Floats, count: int, errors: Floats, width: int) -> None:
+def move_rows(table: Floats, rows: Places, steps: Floats, count: int, errors: Floats, width: int) -> None:
     for at in range(0, width, WIDTH):
         error = load(errors, at)
         for turn in range(count):
@@ -92,35 +88,6 @@ def softmax(scores: Floats, classes: int) -> None:
 
 
 @inlined
-def set_errors(event: Record, probabilities: Floats, classes: int, label: int) -> None:
+def set_errors(errors: Floats, probabilities: Floats, classes: int, label: int) -> None:
     for at in range(0, classes, WIDTH):
-        store(event.errors, at, only(at, label) - load(probabilities, at))
-
-
-@inlined
-def curvature_of(probabilities: Floats, classes: int) -> float:
-    """How much a lesson tells about the weights, as one figure for all classes."""
-    squares = every(0.0)
-    for at in range(0, classes, WIDTH):
-        squares += load(probabilities, at) * load(probabilities, at)
-    return float((max(1 - total(squares), 0.0) / 2 + LEAST_CURVATURE) / np.sqrt(max(classes - 1, 1)))
-
-
-@inlined
-def doubt_of(doubts: Floats, rows: Rows, count: int) -> float:
-    doubt = np.float32(0)
-    for turn in range(count):
-        doubt += doubts[rows[turn]]
-    return float(doubt)
-
-
-@inlined
-def kalman_steps(
-    doubts: Floats, rows: Rows, count: int, gain: float, curvature: float, wander: float, steps: Floats
-) -> None:
-    """Set the steps of rows whose input is 1. Doubt falls with each lesson, and grows back by `wander`."""
-    for turn in range(count):
-        doubt = doubts[rows[turn]]
-        step = steps[turn] = doubt * np.float32(gain)
-        lessened = doubt - doubt * step * np.float32(curvature) + np.float32(wander)
-        doubts[rows[turn]] = min(max(lessened, np.float32(0)), np.float32(MOST_DOUBT))
+        store(errors, at, only(at, label) - load(probabilities, at))

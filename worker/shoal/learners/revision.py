@@ -1,6 +1,8 @@
 """How this release learns. Replicas agree only if they learn each lesson under the same revision."""
 
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.forecaster.forecaster import Forecaster
+
 
 def current() -> dict[str, int]:
-    """The version of each named part of each learner. Raise one whenever that part learns differently."""
-    return {"classifier": 1, "forecaster": 1}
+    return {"classifier": Classifier.revision(), "forecaster": Forecaster.revision()}

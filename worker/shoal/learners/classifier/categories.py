@@ -4,8 +4,8 @@ import numpy as np
 
 from shoal.kernels.compiled import inlined
 from shoal.learners.classifier.memory import WAYS, Memory
+from shoal.learners.labels import UNKNOWN
 
-UNKNOWN = -1
 CODE_STEP = 2.0
 """Clusters hold a category as a number. Any two are far enough apart to count as a full mismatch."""
 FADING = 0.98

@@ -1,178 +1,195 @@
 """The classifier: names and settings around the compiled steps."""
 
-from collections.abc import Callable
-from dataclasses import asdict, fields
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes
 from shoal.learners.batch import VIEW_BYTES, Answers, Steps, Table
-from shoal.learners.classifier import growth, stored
-from shoal.learners.classifier.allocation import allocate, copy_of
-from shoal.learners.classifier.collector import Report
+from shoal.learners.classifier import growth
+from shoal.learners.classifier.blending.mixer import first_mixer, with_todays_opinions
+from shoal.learners.classifier.collector import Collector
 from shoal.learners.classifier.description import (
     ClusterDescription,
     describe_clusters,
     describe_groups,
     shares_by_name,
 )
-from shoal.learners.classifier.ensemble import run_ensemble, start_ensemble
+from shoal.learners.classifier.ensemble import introduce_features, run_ensemble
 from shoal.learners.classifier.handle import Addresses, Handle
-from shoal.learners.classifier.job import DONE, MALFORMED, STEP, UNKNOWN, Job, Results
-from shoal.learners.classifier.memory import COUNTS, WAYS
-from shoal.learners.classifier.names import Names, text_records
+from shoal.learners.classifier.job import DONE, MALFORMED, STEP, Job, Results
+from shoal.learners.classifier.memory import BIAS, BLOCK, CENTRE, UNSEEN, WAYS
+from shoal.learners.classifier.names import FeatureNames
+from shoal.learners.classifier.panel import Learned
 from shoal.learners.classifier.paper import run_paper
 from shoal.learners.classifier.row import PreparedRow
-from shoal.learners.labels import Label
+from shoal.learners.experts import EXPERTS, OPINION_COUNT, OPINION_NAMES
+from shoal.learners.labels import KnownClasses, class_key, class_name
+from shoal.learners.layout import Lengths, allocate, stored_columns
+from shoal.learners.learner import Learner
 from shoal.learners.settings import ModelSettings
 
 
-class Classifier:
-    """An online classifier whose state is a function of its lessons and their order, and of nothing else.
-
-    One thread may use it at a time.
-    """
+class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
+    settings_type, memory_type, edition = ModelSettings, Learned, 1
+    fixed_settings = ("preset", "max_categories")
 
     def __init__(self, settings: ModelSettings | None = None) -> None:
-        self.settings = settings or ModelSettings()
-        self._names = Names()
-        self._memory = allocate(
-            dict.fromkeys(COUNTS, 0) | {"buckets": self.settings.max_categories // WAYS}, {}
+        self.settings, self._classes, self._features = (
+            settings or ModelSettings(),
+            KnownClasses(),
+            FeatureNames(),
         )
         self._handle: Handle | None = None
         self._row: PreparedRow | None = None
-        start_ensemble(self._memory)
-        self._apply_settings()
+        memory, panel = self._memory = allocate(Learned, {**self._lengths(), **growth.room_of(None, {})})
+        memory.core["categories"], memory.categories["feature"][BIAS] = 1, -1
+        memory.mixer[:] = first_mixer()
+        for expert, own in zip(EXPERTS.values(), panel, strict=True):
+            if expert.start:
+                expert.start(own)
+        self._derive()
+
+    @classmethod
+    def revision(cls) -> int:
+        return super().revision() + OPINION_COUNT
 
     @property
     def lessons(self) -> int:
-        return int(self._memory.core["lessons"])
+        return int(self._memory.common.core["lessons"])
 
-    @property
-    def classes(self) -> list[Label]:
-        return self._names.classes
+    def learn(self, lessons: tuple[Table, Steps, Bytes]) -> None:
+        self.run(*lessons)
 
     def run(
         self,
         table: Table,
         steps: Steps,
-        views: NDArray[np.uint8],
+        views: Bytes,
         explain: int = 0,
         meanwhile: Callable[[], object] | None = None,
     ) -> Answers:
         """Take the steps in order.
 
         A step that only predicts writes its row of `views`, and a late lesson reads it. Each answer names up
-        to `explain` features that decided it. `meanwhile` is called just before the GIL is given up, to start
-        work on another thread.
+        to `explain` features that decided it.
         """
         if views.shape[1:] != (VIEW_BYTES,):
             raise ValueError(f"a view must have {VIEW_BYTES} bytes")
-        texts = text_records(table.texts)
-        report = Report(self._memory, len(steps.rows), explain)
-        while True:
-            places = self._names.feature_places(table.names), self._names.class_places(steps.classes)
-            job = Job(*table[2:], *steps[1:], views, *places, texts)
-            handle = self._current_handle()
-            if meanwhile:
-                meanwhile()
-            outcome = self._take_steps(handle.addresses, job, report.results)
-            if outcome == DONE:
-                return report.answers(self._names)
+        job = Job.of(table, steps, views, self._features, self._classes)
+        collector = Collector(self._memory.common, len(steps.rows), explain)
+        if meanwhile:
+            meanwhile()
+        while (outcome := self._take_steps(self._current_handle().addresses, job, collector.results)) != DONE:
             if outcome == MALFORMED:
                 raise ValueError("the table and its steps do not fit together")
-            report.name_features(self._names)
-            self._prepare_for_lesson(table, steps, job, report.results.tally[STEP])
-            report.widen(self._memory)
+            collector.name_features(self._features)
+            self._prepare_for_lesson(table, steps, collector.results.tally[STEP])
+            collector.widen(self._memory.common)
+            job = job._replace(
+                feature_places=self._features.places(table.names),
+                class_places=np.array(self._classes.places(steps.classes), np.int32),
+            )
+        return collector.answers(self._features, self.classes)
 
     def row(self, features: tuple[str, ...]) -> PreparedRow:
         """The quick way for single rows of these numeric features. Ask for it anew after each `run`."""
         if self._row is None or self._row.features != features:
-            self._row = PreparedRow(features, self._names, self._current_handle(), self._take_steps)
+            self._row = PreparedRow(
+                features, self._features, self._classes, self._current_handle(), self._take_steps
+            )
         return self._row
+
+    def sizes(self) -> dict[str, int]:
+        core = self._memory.common.core
+        counts = {axis: int(core[axis]) for axis in ("clusters", "classes", "categories")}
+        return counts | {"features": self._features.count, "categories": counts["categories"] - 1}
+
+    def relevance(self) -> dict[str, float]:
+        """Each feature's share of the global distance weights."""
+        return shares_by_name(self._features, self._memory.common.relevance)
+
+    def describe(self) -> list[ClusterDescription]:
+        """The clusters that answer, by class, the largest first."""
+        describe = describe_groups if self.settings.preset == "paper" else describe_clusters
+        return describe(self._memory.common, self._features, self.classes)
 
     @property
     def _take_steps(self) -> Callable[[Addresses, Job, Results], int]:
         return run_paper if self.settings.preset == "paper" else run_ensemble
 
     def _current_handle(self) -> Handle:
-        if self._handle is None or self._handle.memory is not self._memory:
+        if self._handle is None:
             self._handle = Handle(self._memory)
         return self._handle
 
-    def _prepare_for_lesson(self, table: Table, steps: Steps, job: Job, step: int) -> None:
-        memory, label = self._memory, steps.labels[step]
-        if job.class_places[label] == UNKNOWN:
-            memory = growth.admit_class(memory, self._names, steps.classes[label])
+    def _prepare_for_lesson(self, table: Table, steps: Steps, step: int) -> None:
+        memory, places = self._memory.common, list[int]()
+        self._classes = KnownClasses([*self.classes, steps.classes[steps.labels[step]]])
         if self._current_handle().event["strangers"]:
-            memory = growth.admit_features(
-                memory, self._names, table, steps.rows[step], self.settings.max_features
-            )
-        self._memory, self._row = growth.make_room(memory, self.settings), None
-        self._apply_settings()
+            row, limit = steps.rows[step], self.settings.max_features
+            self._features, places = growth.admit_features(memory, self._features, table, row, limit)
+        features, classes = len(self._features.names), len(self.classes)
+        if (
+            room := self._room(growth.wanted_for_a_lesson(memory, self.settings, features, classes))
+        ) != self._room():
+            self._move_to(room)
+        memory, self._row = self._memory.common, None
+        memory.core["features"], memory.core["classes"] = features, classes
+        memory.classes["key"][classes - 1] = class_key(self.classes[-1])
+        memory.features["kind"][places], memory.features["cells"][places] = UNSEEN, 0
+        self._derive()
 
-    def _apply_settings(self) -> None:
-        growth.apply_settings(self._memory, self._names, self.settings)
+    def _move_to(self, room: Lengths) -> None:
+        super()._move_to(room)
+        self._handle = self._row = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A handle's addresses must not outlive their arrays, as they would in a field-by-field copy."""
-        return self.from_state, (self.to_state(),)
-
-    def copy(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.settings = self.settings
-        twin._names = Names(self._names.features, self._names.classes)
-        twin._memory, twin._handle, twin._row = copy_of(self._memory), None, None
-        return twin
-
-    def reconfigured(self, settings: ModelSettings) -> Self:
-        """A copy under other settings. Raises ValueError if they cannot hold what has been learned."""
-        for name in "preset", "max_categories":
-            if self.lessons and getattr(settings, name) != getattr(self.settings, name):
-                raise ValueError(
-                    f"{name} cannot change from {getattr(self.settings, name)} once the model has learned"
-                )
-        for axis in "clusters", "features", "classes":
-            if getattr(settings, f"max_{axis}") < (held := self._memory.core[axis]):
-                raise ValueError(f"max_{axis} cannot be less than the {held} that the model holds")
-        if not self.lessons:
-            return type(self)(settings)
-        twin = self.copy()
-        twin.settings = settings
-        twin._apply_settings()
-        return twin
-
-    def to_state(self) -> dict[str, Any]:
-        settings = asdict(self.settings) | {
-            "outlier_sizes": dict(sorted(self.settings.outlier_sizes.items()))
+    def _lengths(self) -> Lengths:
+        most = self.settings.max_categories
+        limits = {
+            name: getattr(self.settings, name) for name in ("max_clusters", "max_features", "max_classes")
         }
-        names = {"features": list(self._names.features), "classes": list(self.classes)}
-        return {"settings": settings, **names, "memory": stored.pack(self._memory)}
+        return limits | {"categories_and_bias": most + 1, "buckets": most // WAYS, "opinions": OPINION_COUNT}
 
-    @classmethod
-    def from_state(cls, state: object) -> Self:
-        """The model that `to_state` described. Raises ValueError for anything else."""
-        parts = stored.with_keys(state, ("settings", "features", "classes", "memory"), "state")
-        names = [field.name for field in fields(ModelSettings)]
-        model = cls(ModelSettings(**stored.with_keys(parts["settings"], names, "settings")))
-        model._names = Names.checked(parts["features"], parts["classes"])
-        model._memory = stored.unpack(parts["memory"], model.settings)
-        for axis in "features", "classes":
-            if len(parts[axis]) != model._memory.core[axis]:
-                raise ValueError(f"the model's {axis} do not match their names")
-        model._apply_settings()
-        return model
+    def _room(self, wanted: Lengths | None = None) -> Lengths:
+        return {**self._lengths(), **growth.room_of(self._memory.common, wanted or {})}
 
-    def sizes(self) -> dict[str, int]:
-        counts = {axis: int(self._memory.core[axis]) for axis in ("clusters", "classes", "categories")}
-        return counts | {"features": self._names.feature_count, "categories": counts["categories"] - 1}
+    def _held(self) -> Mapping[str, int]:
+        return {f"max_{axis}": self._memory.common.core[axis] for axis in ("clusters", "features", "classes")}
 
-    def relevance(self) -> dict[str, float]:
-        """Each feature's share of the global distance weights."""
-        return shares_by_name(self._names, self._memory.relevance)
+    def _names(self) -> dict[str, list[Any]]:
+        return {"features": [*self._features.names], "classes": [*self.classes], "opinions": [*OPINION_NAMES]}
 
-    def describe(self) -> list[ClusterDescription]:
-        """The clusters that answer, by class, the largest first."""
-        describe = describe_groups if self.settings.preset == "paper" else describe_clusters
-        return describe(self._memory, self._names)
+    def _take_names(self, names: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+        self._features = FeatureNames.checked(names.get("features"))
+        self._classes = KnownClasses.checked("the model's classes", names.get("classes"))
+        return arrays | {
+            "common.mixer": with_todays_opinions(arrays.get("common.mixer"), names.get("opinions"))
+        }
+
+    def _restore(self, arrays: Mapping[str, Any]) -> None:
+        super()._restore(arrays)
+        memory = self._memory.common
+        core, filed = memory.core, np.sort(memory.buckets[memory.buckets >= 0])
+        if (core["features"], core["classes"]) != (len(self._features.names), len(self.classes)):
+            raise ValueError("the model's features or classes do not match their names")
+        if not np.array_equal(filed, np.arange(1, core["categories"])):
+            raise ValueError("the model's buckets must hold each of its categories once")
+        if core["groups"] > core["clusters"] or bool(core["classes"]) != bool(core["clusters"]):
+            raise ValueError("the model's clusters do not fit its groups or its classes")
+        if any(name.startswith("experts.") and name not in arrays for name in stored_columns(Learned)):
+            introduce_features(self._current_handle().addresses)
+            super()._restore(arrays)
+        memory.scan[:] = memory.shapes[:, CENTRE].reshape(-1, BLOCK, len(memory.features)).transpose(0, 2, 1)
+
+    def _derive(self) -> None:
+        memory, settings = self._memory.common, self.settings
+        limits = memory.limits
+        limits["max_clusters"], limits["max_classes"] = settings.max_clusters, settings.max_classes
+        limits["grid_intervals"] = settings.grid_intervals if settings.preset == "paper" else 0
+        limits["global_relevance"] = settings.relevance == "global"
+        limits["vacancies"] = settings.max_features - self._features.count
+        memory.classes["outlier_size"][: len(self.classes)] = [
+            settings.outlier_sizes.get(class_name(label), settings.outlier_size) for label in self.classes
+        ]

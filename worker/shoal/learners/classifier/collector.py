@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from shoal.kernels.arrays import Floats
 from shoal.learners.batch import Answers
 from shoal.learners.classifier.description import top_reasons
 from shoal.learners.classifier.job import ANSWERS, TALLIES, Results
-from shoal.learners.classifier.memory import Floats, Memory
-from shoal.learners.classifier.names import Names
+from shoal.learners.classifier.memory import Memory
+from shoal.learners.classifier.names import FeatureNames
+from shoal.learners.labels import Label
 from shoal.learners.settings import LIMITS
 
 _NO_SHARES = np.zeros((0, 0), np.float32)
 
 
-class Report:
+class Collector:
     def __init__(self, memory: Memory, steps: int, explain: int) -> None:
         features = len(memory.features)
         self.results = Results(
@@ -27,11 +29,11 @@ class Report:
         self._missing: dict[str, int] = {}
         self._reasons: list[list[tuple[str, float]]] = []
 
-    def name_features(self, names: Names) -> None:
+    def name_features(self, names: FeatureNames) -> None:
         """Put names to what has been reported by place, before a place can pass to another feature."""
         results = self.results
         for place in results.missing.nonzero()[0].tolist():
-            if (name := names.features[place]) is not None:
+            if (name := names.names[place]) is not None:
                 self._missing[name] = self._missing.get(name, 0) + int(results.missing[place])
         results.missing.fill(0)
         if self._explain:
@@ -47,14 +49,14 @@ class Report:
             shares=_widened(results.shares, len(memory.features)),
         )
 
-    def answers(self, names: Names) -> Answers:
+    def answers(self, names: FeatureNames, classes: list[Label]) -> Answers:
         results = self.results
         count, any_missing, *lost = results.tally.tolist()[ANSWERS:]
         if any_missing or self._explain:
             self.name_features(names)
         return Answers(
-            names.classes,
-            results.probabilities[:count, : len(names.classes)].copy(),
+            classes,
+            results.probabilities[:count, : len(classes)].copy(),
             results.clusters[:count],
             results.lessons[:count],
             self._missing,

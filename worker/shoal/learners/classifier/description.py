@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shoal.kernels.arrays import Floats, RecordArray
 from shoal.learners.classifier.categories import category_of
 from shoal.learners.classifier.clustering.reasons import shares_at_centres
-from shoal.learners.classifier.memory import CENTRE, NUMERIC, OWN_RELEVANCE, Floats, Memory, Records
-from shoal.learners.classifier.names import Names
+from shoal.learners.classifier.memory import CENTRE, NUMERIC, OWN_RELEVANCE, Memory
+from shoal.learners.classifier.names import FeatureNames
 from shoal.learners.classifier.paper import answering_groups
-from shoal.learners.classifier.workspace import new_event
+from shoal.learners.classifier.workspace import new_workspace
 from shoal.learners.labels import Label
 
 
@@ -32,41 +33,44 @@ class ClusterDescription:
     """The most relevant first."""
 
 
-def shares_by_name(names: Names, weights: Floats) -> dict[str, float]:
+def shares_by_name(names: FeatureNames, weights: Floats) -> dict[str, float]:
     """Weights by feature, scaled to sum to 1."""
     named = {
-        name: weight
-        for name, weight in zip(names.features, weights.tolist(), strict=False)
-        if name is not None
+        name: weight for name, weight in zip(names.names, weights.tolist(), strict=False) if name is not None
     }
     whole = sum(named.values()) or 1.0
     return {name: weight / whole for name, weight in named.items()}
 
 
-def describe_clusters(memory: Memory, names: Names) -> list[ClusterDescription]:
+def describe_clusters(memory: Memory, names: FeatureNames, classes: list[Label]) -> list[ClusterDescription]:
     """The default model's clusters are small, and tight in every feature: what sets one apart says more."""
     clusters = memory.clusters[: memory.core["clusters"]]
     weights = np.zeros((len(clusters), len(memory.features)), np.float32)
-    shares_at_centres(memory, new_event(), weights)
-    return _describe(memory, names, clusters, memory.shapes[:, CENTRE], weights)
+    shares_at_centres(memory, new_workspace(), weights)
+    return _describe(memory, names, classes, clusters, memory.shapes[:, CENTRE], weights)
 
 
-def describe_groups(memory: Memory, names: Names) -> list[ClusterDescription]:
+def describe_groups(memory: Memory, names: FeatureNames, classes: list[Label]) -> list[ClusterDescription]:
     places = answering_groups(memory)
     shapes = memory.group_shapes[places]
     weights = memory.relevance * np.maximum(shapes[:, OWN_RELEVANCE] + 1, 0)
-    return _describe(memory, names, memory.groups[places], shapes[:, CENTRE], weights)
+    return _describe(memory, names, classes, memory.groups[places], shapes[:, CENTRE], weights)
 
 
 def _describe(
-    memory: Memory, names: Names, clusters: Records, centres: Floats, weights: Floats
+    memory: Memory,
+    names: FeatureNames,
+    classes: list[Label],
+    clusters: RecordArray,
+    centres: Floats,
+    weights: Floats,
 ) -> list[ClusterDescription]:
     """By class, the largest first."""
     order = np.lexsort((clusters["number"], -clusters["size"], clusters["label"]))
     return [
         ClusterDescription(
             int(clusters["number"][place]),
-            names.classes[clusters["label"][place]],
+            classes[clusters["label"][place]],
             float(clusters["size"][place]),
             _describe_features(memory, names, centres[place], weights[place]),
         )
@@ -75,7 +79,7 @@ def _describe(
 
 
 def _describe_features(
-    memory: Memory, names: Names, centre: Floats, weights: Floats
+    memory: Memory, names: FeatureNames, centre: Floats, weights: Floats
 ) -> list[FeatureInCluster]:
     shares = shares_by_name(names, weights)
     numbers = (memory.features["origin"] + memory.features["unit"] * centre).tolist()
@@ -86,7 +90,7 @@ def _describe_features(
             shares[name],
             numbers[place] if kinds[place] == NUMERIC else _text(memory, place, float(centre[place])),
         )
-        for place, name in enumerate(names.features)
+        for place, name in enumerate(names.names)
         if name is not None
     ]
     return sorted(features, key=lambda feature: -feature.relevance)
@@ -99,12 +103,12 @@ def _text(memory: Memory, feature: int, code: float) -> str | None:
     return bytes(memory.categories["text"][place]).rstrip(b"\0").decode(errors="ignore") or None
 
 
-def top_reasons(names: Names, shares: Floats, count: int) -> list[list[tuple[str, float]]]:
+def top_reasons(names: FeatureNames, shares: Floats, count: int) -> list[list[tuple[str, float]]]:
     """For each answer, the features with the largest shares."""
     places = np.argsort(-shares, axis=1, kind="stable")[:, :count]
     wholes = shares.cumsum(axis=1, dtype=np.float64)[:, -1:]  # In order, so that spare room changes nothing.
     parts = np.take_along_axis(shares, places, axis=1) / np.maximum(wholes, 1e-30)
     return [
-        [(names.features[place] or "", share) for place, share in zip(*answer, strict=True) if share > 0]
+        [(names.names[place] or "", share) for place, share in zip(*answer, strict=True) if share > 0]
         for answer in zip(places.tolist(), parts.tolist(), strict=True)
     ]

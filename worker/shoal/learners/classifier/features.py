@@ -4,49 +4,48 @@ import math
 
 import numpy as np
 
+from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
 from shoal.learners.batch import NO_TEXT
 from shoal.learners.classifier.categories import admit_category, scrambled
 from shoal.learners.classifier.clustering.clusters import convert_feature
 from shoal.learners.classifier.job import LOST_CATEGORIES, Job, Results
-from shoal.learners.classifier.memory import LARGE, LARGEST_VALUE, NUMERIC, TEXT, TEXT_BYTES, Memory, Record
+from shoal.learners.classifier.memory import LARGEST_VALUE, NUMERIC, TEXT, TEXT_BYTES, Memory
+from shoal.learners.classifier.panel import Panel, clear_category_in_all, clear_feature_in_all, rescale_all
 from shoal.learners.classifier.reading import category_key, set_category
 from shoal.learners.classifier.scaling import HORIZON, catch_up, has_moved, observe
 from shoal.learners.classifier.workspace import NO_CELL
-from shoal.learners.experts.additive import clear_bins, clear_category_effects
-from shoal.learners.experts.forest import clear_examples
-from shoal.learners.experts.linear import clear_offsets, clear_slopes
-from shoal.learners.experts.network import clear_category_inputs, clear_feature_inputs
+from shoal.learners.layout import LARGE
 
 YOUTH = 128
 """After this many values, a feature is followed in one lesson of four, to save time."""
 
 
 @inlined
-def learn_features(memory: Memory, job: Job, event: Record) -> bool:
+def learn_features(memory: Memory, panel: Panel, job: Job, event: Record) -> bool:
     """Follow each feature's kind and scale. Returns whether that has outdated the event's values."""
     outdated = False
     is_sampled = scrambled(np.uint64(memory.core.lessons)) & np.uint64(3) == 0
     for place in range(memory.core.features):
         feature, cell = memory.features[place], event.cells[place]
         if (is_sampled or feature.cells < YOUTH or feature.variance == 0) and cell != NO_CELL:
-            outdated |= _follow(memory, place, job.numbers[cell])
+            outdated |= _follow(memory, panel, place, job.numbers[cell])
     return outdated
 
 
 @inlined
-def _follow(memory: Memory, place: int, number: float) -> bool:
+def _follow(memory: Memory, panel: Panel, place: int, number: float) -> bool:
     feature, is_number = memory.features[place], math.isfinite(number)
     feature.seen = memory.core.lessons
     kind = _follow_kind(feature, is_number)
     has_changed: bool = kind != feature.kind
     if has_changed:
-        _reset(memory, place, kind)
+        _reset(memory, panel, place, kind)
     if is_number and kind == NUMERIC:
         observe(feature, number)
         if has_moved(feature):
             factor, offset = catch_up(feature)
-            convert_feature(memory, place, factor, offset)
+            _rescale(memory, panel, (place, factor, offset))
             return True
     return has_changed
 
@@ -61,20 +60,23 @@ def _follow_kind(feature: Record, is_number: bool) -> int:
 
 
 @inlined
-def _reset(memory: Memory, place: int, kind: int) -> None:
+def _reset(memory: Memory, panel: Panel, place: int, kind: int) -> None:
     feature = memory.features[place]
     feature.kind, feature.count, feature.misfits = kind, 0, 0
     feature.origin, feature.unit, feature.variance = 0.0, LARGEST_VALUE, 0.0
     memory.relevance[place] = 1
-    convert_feature(memory, place, 0.0, 0.0)
-    clear_slopes(memory, place)
-    clear_bins(memory, place)
-    clear_examples(memory, place)
-    clear_feature_inputs(memory, place)
+    _rescale(memory, panel, (place, 0.0, 0.0))
+    clear_feature_in_all(panel, memory, place)
 
 
 @inlined
-def learn_categories(memory: Memory, job: Job, event: Record, results: Results) -> None:
+def _rescale(memory: Memory, panel: Panel, change: tuple[int, float, float]) -> None:
+    convert_feature(memory, change)
+    rescale_all(panel, memory, change)
+
+
+@inlined
+def learn_categories(memory: Memory, panel: Panel, job: Job, event: Record, results: Results) -> None:
     """Admit the event's new texts, so that this very lesson teaches them."""
     for turn in range(event.category_count):
         known = memory.categories[event.categories[turn]]
@@ -87,7 +89,5 @@ def learn_categories(memory: Memory, job: Job, event: Record, results: Results) 
         text, word = memory.categories[category].text, job.words[cell]
         for byte in range(TEXT_BYTES):
             text[byte] = 0 if word == NO_TEXT else job.texts[word, 8 + byte]
-        clear_offsets(memory, category)
-        clear_category_effects(memory, category)
-        clear_category_inputs(memory, category)
+        clear_category_in_all(panel, memory, category)
         set_category(event, place, category)

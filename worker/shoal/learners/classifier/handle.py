@@ -1,4 +1,4 @@
-"""A memory and a working event, handed to a kernel as one small array.
+"""What a classifier has learned and a workspace, handed to a kernel as one small array.
 
 numba converts every array of a tuple at each call, which for a memory takes several times as long as an event
 does. A handle holds the converted tuple instead, written once.
@@ -12,24 +12,28 @@ from numba import typeof, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import leaf_kernel
-from shoal.learners.classifier.allocation import allocate
-from shoal.learners.classifier.memory import COUNTS, Memory, Record
-from shoal.learners.classifier.workspace import new_event
+from shoal.learners.classifier.memory import Memory
+from shoal.learners.classifier.panel import Learned, Panel
+from shoal.learners.classifier.workspace import new_workspace
+from shoal.learners.layout import allocate, declarations
 
 Addresses = NDArray[np.uint64]
+Held = tuple[Memory, Panel, Record]
 
-_WORDS = 16 * len(Memory._fields)
+_AXES = ("features", "classes", "categories", "buckets", "clusters", "groups", "opinions")
+_WORDS = 16 * len(declarations(Learned))
 """Enough for arrays of up to five axes: numba describes one in five words, and two for each axis."""
 
 
 class Handle:
     """It keeps alive what its addresses point to. Only leaf kernels may open it, as they count no references."""
 
-    def __init__(self, memory: Memory) -> None:
-        self.memory, self.event = memory, new_event()
+    def __init__(self, learned: Learned) -> None:
+        self.learned, self.event = learned, new_workspace()
         self.addresses = np.zeros(_WORDS, np.uint64)
-        _fill(self.addresses, (memory, self.event))
+        _fill(self.addresses, (*learned, self.event))
 
 
 def _slot(context: Any, builder: Any, kind: Any, addresses: Any, held: Any) -> Any:
@@ -54,13 +58,13 @@ def _read(typing: Any, addresses: Any) -> Any:
 
 
 def _held_type() -> Any:
-    return typeof((allocate(dict.fromkeys([*COUNTS, "buckets"], 1), {}), new_event()))
+    return typeof((*allocate(Learned, dict.fromkeys(_AXES, 1)), new_workspace()))
 
 
-_written: Callable[[Addresses, tuple[Memory, Record]], None] = intrinsic(_write)
-opened: Callable[[Addresses], tuple[Memory, Record]] = intrinsic(_read)
+_written: Callable[[Addresses, Held], None] = intrinsic(_write)
+opened: Callable[[Addresses], Held] = intrinsic(_read)
 
 
 @leaf_kernel
-def _fill(addresses: Addresses, held: tuple[Memory, Record]) -> None:
+def _fill(addresses: Addresses, held: Held) -> None:
     _written(addresses, held)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined
-from shoal.learners.batch import NO_LABEL, NO_TEXT
-from shoal.learners.classifier.memory import Floats
-
-UNKNOWN = -1
+from shoal.learners.batch import NO_LABEL, NO_TEXT, Steps, Table
+from shoal.learners.classifier.names import FeatureNames, text_records
+from shoal.learners.labels import KnownClasses
 
 # The places in `Results.tally`. STEP is the next to take, and ANSWERED is 1 once it has made its prediction.
 STEP, ANSWERED, ANSWERS, ANY_MISSING, LOST_FEATURES, LOST_CLASSES, LOST_CATEGORIES = range(7)
@@ -36,6 +36,24 @@ class Job(NamedTuple):
     class_places: NDArray[np.int32]
     texts: NDArray[np.uint8]
     """For each text, a hash in eight bytes and then its beginning."""
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        steps: Steps,
+        views: NDArray[np.uint8],
+        features: FeatureNames,
+        classes: KnownClasses,
+    ) -> "Job":
+        return cls(
+            *(table.starts, table.columns, table.numbers, table.words),
+            *(steps.rows, steps.actions, steps.labels, steps.weights),
+            views=views,
+            feature_places=features.places(table.names),
+            class_places=np.array(classes.places(steps.classes), np.int32),
+            texts=text_records(table.texts),
+        )
 
 
 class Results(NamedTuple):

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined, leaf_kernel
 from shoal.kernels.lanes import WIDTH, Lanes, absolute, clip, every, floor, load, total
 from shoal.learners.arithmetic import likeliest
@@ -25,7 +26,8 @@ from shoal.learners.classifier.clustering.neighbours import FAR, TINY
 from shoal.learners.classifier.clustering.reasons import record_shares
 from shoal.learners.classifier.handle import Addresses, opened
 from shoal.learners.classifier.job import ANSWERS, Job, Results
-from shoal.learners.classifier.memory import CENTRE, Memory, Record
+from shoal.learners.classifier.memory import CENTRE, Memory
+from shoal.learners.classifier.panel import Panel
 from shoal.learners.classifier.steps import record_answer, take_steps
 
 GRID_REACH = 3.0
@@ -37,8 +39,8 @@ LONGEST_WAIT = 2048
 
 @leaf_kernel
 def run_paper(handle: Addresses, job: Job, results: Results) -> int:
-    memory, event = opened(handle)
-    return take_steps(memory, job, event, results, _consult, _answer, _learn)
+    memory, panel, event = opened(handle)
+    return take_steps(memory, panel, job, event, results, _consult, _answer, _learn)
 
 
 def answering_groups(memory: Memory) -> NDArray[np.intp]:
@@ -48,7 +50,7 @@ def answering_groups(memory: Memory) -> NDArray[np.intp]:
 
 
 @inlined
-def _consult(memory: Memory, event: Record, action: int) -> None:
+def _consult(memory: Memory, panel: Panel, event: Record, action: int) -> None:
     """Find each class's nearest group. Outliers count only while there is nothing else."""
     if action & PREDICT:
         for with_outliers in range(2):
@@ -72,7 +74,7 @@ def _find_nearest_groups(memory: Memory, event: Record, with_outliers: int) -> b
 
 
 @inlined
-def _answer(memory: Memory, job: Job, step: int, event: Record, results: Results) -> None:
+def _answer(memory: Memory, panel: Panel, job: Job, step: int, event: Record, results: Results) -> None:
     """Probabilities go by inverse distance: for two classes, P(one) = d(other) / (d(one) + d(other))."""
     classes, whole, number = memory.core.classes, 0.0, -1
     for label in range(classes):
@@ -93,7 +95,7 @@ def _answer(memory: Memory, job: Job, step: int, event: Record, results: Results
 
 
 @inlined
-def _learn(memory: Memory, job: Job, step: int, event: Record) -> None:
+def _learn(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> None:
     core, label = memory.core, int(job.class_places[job.labels[step]])
     place = _nearest_in_cell(memory, event)
     if place >= 0 and memory.clusters[place].label == label:
@@ -131,7 +133,7 @@ def _nearest_in_cell(memory: Memory, event: Record) -> int:
 @inlined
 def _shares_cell(memory: Memory, place: int, event: Record) -> bool:
     """Each category of a text feature is an interval of its own. A missing value lies in every interval."""
-    intervals, apart = memory.core.grid_intervals, every(0.0)
+    intervals, apart = memory.limits.grid_intervals, every(0.0)
     for at in range(0, memory.core.features, WIDTH):
         values, centre = load(event.values, at), load(memory.shapes, (place, CENTRE, at))
         cells_apart = absolute(_interval(values, intervals) - _interval(centre, intervals))

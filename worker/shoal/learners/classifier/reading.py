@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
+from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, absolute, clip, count_from, load, sqrt, store
 from shoal.learners.batch import NO_TEXT
 from shoal.learners.classifier.categories import code_of, find_category
-from shoal.learners.classifier.job import UNKNOWN, Job
-from shoal.learners.classifier.memory import ABSENT, BIAS, BINS, NUMERIC, TEXT, Memory, Record
+from shoal.learners.classifier.job import Job
+from shoal.learners.classifier.memory import ABSENT, BIAS, BINS, NUMERIC, TEXT, Memory
 from shoal.learners.classifier.scaling import standardised
 from shoal.learners.classifier.workspace import NO_CELL
+from shoal.learners.labels import UNKNOWN
 
 NUMERIC_CAP = 36.0
 TEXT_CAP = 2.0

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numba import typeof
 
-from shoal.learners.batch import NO_LABEL, NO_TEXT, VIEW_BYTES, Answers
-from shoal.learners.classifier.collector import Report
+from shoal.learners.batch import NO_LABEL, NO_TEXT, VIEW_BYTES, Answers, Steps, Table
+from shoal.learners.classifier.collector import Collector
 from shoal.learners.classifier.handle import Handle
 from shoal.learners.classifier.job import DONE, TALLIES, Job
-from shoal.learners.classifier.names import Names, text_records
-from shoal.learners.labels import Label
+from shoal.learners.classifier.names import FeatureNames
+from shoal.learners.labels import KnownClasses, Label
 
 _NO_TALLIES = bytes(8 * TALLIES)
 
@@ -20,33 +20,31 @@ _NO_TALLIES = bytes(8 * TALLIES)
 class PreparedRow:
     """A job of one step that is filled in again and again. It holds until the model's names or sizes change."""
 
-    def __init__(self, features: tuple[str, ...], names: Names, handle: Handle, take_steps: Any) -> None:
-        width, self.features, self.classes = len(features), features, names.classes
-        job = Job(
-            starts=np.array([0, width], np.int64),
-            columns=np.arange(width, dtype=np.int32),
-            numbers=np.zeros(width),
-            words=np.full(width, NO_TEXT, np.int32),
-            rows=np.zeros(1, np.int32),
-            actions=np.zeros(1, np.uint8),
-            labels=np.zeros(1, np.int32),
-            weights=np.ones(1, np.float32),
-            views=np.zeros((1, VIEW_BYTES), np.uint8),
-            feature_places=names.feature_places(list(features)),
-            class_places=np.arange(len(names.classes), dtype=np.int32),
-            texts=text_records([]),
-        )
-        self._handle, self._results = handle, Report(handle.memory, 1, 0).results
+    def __init__(
+        self,
+        features: tuple[str, ...],
+        names: FeatureNames,
+        classes: KnownClasses,
+        handle: Handle,
+        take_steps: Any,
+    ) -> None:
+        width, self.features, self.classes = len(features), features, classes.labels
+        columns, words = np.arange(width, dtype=np.int32), np.full(width, NO_TEXT, np.int32)
+        table = Table([*features], [], np.array([0, width], np.int64), columns, np.zeros(width), words)
+        row, label = np.zeros((2, 1), np.int32)
+        steps = Steps(self.classes, row, np.zeros(1, np.uint8), label, np.ones(1, np.float32))
+        job = Job.of(table, steps, np.zeros((1, VIEW_BYTES), np.uint8), names, classes)
+        self._handle, self._results = handle, Collector(handle.learned.common, 1, 0).results
         self._arguments = (handle.addresses, job, self._results)
         # The compiled function itself, which spares working out the arguments' types at each call.
         self._take_step = take_steps.compile(tuple(map(typeof, self._arguments)))
         self._pack = struct.Struct(f"{width}d").pack_into
-        self._places = {(type(label), label): place for place, label in enumerate(names.classes)}
+        self._places = {(type(label), label): place for place, label in enumerate(self.classes)}
         self._numbers, self._action, self._label = job.numbers.data, job.actions.data, job.labels.data
         self._tally = self._results.tally.data.cast("B")
         self.view = job.views[0].data
         """Written by a prediction, and read by a late lesson."""
-        self.probabilities = self._results.probabilities[0, : len(names.classes)]
+        self.probabilities = self._results.probabilities[0, : len(self.classes)]
 
     def step(self, action: int, values: Iterable[float], label: Label | None = None) -> bool:
         """The values must be finite. False if only `Classifier.run` can take this step; then nothing has changed."""

@@ -6,8 +6,9 @@ have moved well away from them. Only then must the clusters be converted.
 
 import math
 
+from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
-from shoal.learners.classifier.memory import LARGEST_VALUE, Record
+from shoal.learners.classifier.memory import LARGEST_VALUE
 
 HORIZON = 1250.0
 """About how many of a feature's values its statistics remember."""

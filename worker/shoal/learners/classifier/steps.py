@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, every, load, total
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
@@ -16,13 +17,14 @@ from shoal.learners.classifier.job import (
     MALFORMED,
     NEEDS_ROOM,
     STEP,
-    UNKNOWN,
     Job,
     Results,
     is_sound,
 )
-from shoal.learners.classifier.memory import WINDOW, Memory, Record
+from shoal.learners.classifier.memory import Memory
+from shoal.learners.classifier.panel import Panel
 from shoal.learners.classifier.reading import read_row
+from shoal.learners.labels import UNKNOWN
 
 LEAST_PROBABILITY = 1e-9
 
@@ -30,28 +32,29 @@ LEAST_PROBABILITY = 1e-9
 @inlined
 def take_steps(
     memory: Memory,
+    panel: Panel,
     job: Job,
     event: Record,
     results: Results,
-    consult: Callable[[Memory, Record, int], None],
-    answer: Callable[[Memory, Job, int, Record, Results], None],
-    learn: Callable[[Memory, Job, int, Record], None],
+    consult: Callable[[Memory, Panel, Record, int], None],
+    answer: Callable[[Memory, Panel, Job, int, Record, Results], None],
+    learn: Callable[[Memory, Panel, Job, int, Record], None],
 ) -> int:
     """Go on from where the tally stands, with a preset's three parts. Returns why it stopped."""
     if results.tally[STEP] == 0 and not is_sound(job):
         return MALFORMED
     for step in range(results.tally[STEP], len(job.rows)):
         read_row(memory, job, job.rows[step], event)
-        consult(memory, event, job.actions[step])
+        consult(memory, panel, event, job.actions[step])
         if job.actions[step] & PREDICT and not results.tally[ANSWERED]:
-            answer(memory, job, step, event, results)
+            answer(memory, panel, job, step, event, results)
         if _is_lesson(memory, job, step, results):
             if _needs_room(memory, job, step, event):
                 return NEEDS_ROOM
-            if learn_features(memory, job, event):
+            if learn_features(memory, panel, job, event):
                 read_row(memory, job, job.rows[step], event)
-            learn_categories(memory, job, event, results)
-            learn(memory, job, step, event)
+            learn_categories(memory, panel, job, event, results)
+            learn(memory, panel, job, step, event)
             results.tally[LOST_FEATURES] += event.strangers
             memory.core.lessons += 1
         results.tally[STEP], results.tally[ANSWERED] = step + 1, 0
@@ -80,7 +83,7 @@ def _is_lesson(memory: Memory, job: Job, step: int, results: Results) -> bool:
     """Whether the step teaches. A class beyond the limit does not, and is counted."""
     if not job.actions[step] & (LEARN | LEARN_LATE) or job.labels[step] == NO_LABEL:
         return False
-    if job.class_places[job.labels[step]] == UNKNOWN and memory.core.classes >= memory.core.max_classes:
+    if job.class_places[job.labels[step]] == UNKNOWN and memory.core.classes >= memory.limits.max_classes:
         results.tally[LOST_CLASSES] += 1
         return False
     return True
@@ -92,9 +95,8 @@ def _needs_room(memory: Memory, job: Job, step: int, event: Record) -> bool:
     core = memory.core
     return bool(
         job.class_places[job.labels[step]] == UNKNOWN
-        or (event.strangers > 0 and (core.vacancies > 0 or core.lessons >= core.next_sweep))
-        or len(memory.clusters) == core.clusters < core.max_clusters
+        or (event.strangers > 0 and (memory.limits.vacancies > 0 or core.lessons >= core.next_sweep))
+        or len(memory.clusters) == core.clusters < memory.limits.max_clusters
         or core.categories + core.features > len(memory.categories)
-        or len(memory.examples) == core.examples < WINDOW
-        or (core.grid_intervals > 0 and len(memory.groups) < len(memory.clusters))
+        or (memory.limits.grid_intervals > 0 and len(memory.groups) < len(memory.clusters))
     )

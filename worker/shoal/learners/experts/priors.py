@@ -1,22 +1,47 @@
-"""What the labels alone foretell: the classes' recent shares, and what tends to follow the last label."""
+"""What the labels alone foretell: the classes' shares, lately and overall, and what tends to follow the last label."""
 
+from typing import Annotated, NamedTuple
+
+from shoal.kernels.arrays import Floats, Record
 from shoal.kernels.compiled import inlined
 from shoal.learners.arithmetic import shift_shares
-from shoal.learners.classifier.memory import LONG_RUN, RECENT, Memory
+from shoal.learners.classifier.memory import SHARE, Memory
+from shoal.learners.experts.expert import Expert, Opinion, working
+from shoal.learners.layout import Array
 
 # What a lesson weighs against all those before it.
 RECENT_ODDS = 0.05
-LONG_RUN_ODDS = 0.0002
 SEQUEL_ODDS = 0.015
+EVEN_SEQUEL = 0.05
+
+
+class Priors(NamedTuple):
+    recent: Annotated[Floats, Array(("classes",), SHARE)]
+    sequels: Annotated[Floats, Array(("classes", "classes"), SHARE)]
+    """The classes' shares after each last label."""
+    work: Annotated[Record, working(3)]
 
 
 @inlined
-def teach_priors(memory: Memory, label: int, before: int, weight: float) -> None:
-    """`before` is the last label that the model had when it predicted this event, or -1 if that is unknown."""
-    core = memory.core
-    even = 1 / (core.lessons + 1)
-    shift_shares(memory.priors[RECENT], core.classes, label, weight * max(RECENT_ODDS, even))
-    shift_shares(memory.priors[LONG_RUN], core.classes, label, weight * max(LONG_RUN_ODDS, even))
-    if 0 <= before < core.classes:
-        shift_shares(memory.sequels[before], core.classes, label, weight * SEQUEL_ODDS)
-    core.last_label = label
+def consult(own: Priors, memory: Memory, event: Record) -> None:
+    classes, says = memory.core.classes, own.work.says
+    for label in range(classes):
+        says[0, label] = own.recent[label]
+        says[1, label] = own.sequels[memory.core.last_label, label] + EVEN_SEQUEL / classes
+        says[2, label] = memory.shares[label]
+
+
+@inlined
+def teach(own: Priors, memory: Memory, event: Record) -> None:
+    classes, odds = memory.core.classes, max(RECENT_ODDS, 1 / (memory.core.lessons + 1))
+    shift_shares(own.recent, classes, event.label, event.weight * odds)
+    if 0 <= event.last_label < classes:
+        shift_shares(own.sequels[event.last_label], classes, event.label, event.weight * SEQUEL_ODDS)
+
+
+_OPINIONS = (
+    Opinion("recent labels", is_coarse=True),
+    Opinion("after the last label", is_coarse=True),
+    Opinion("all labels"),
+)
+EXPERT = Expert(Priors, _OPINIONS, consult, teach)

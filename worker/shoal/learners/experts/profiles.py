@@ -6,23 +6,20 @@ far better than the others', and is given the probability that its past claims h
 """
 
 import math
+from typing import Annotated, NamedTuple
 
+from shoal.kernels.arrays import Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, every, load, log, maximum, minimum, only, store, total, within
 from shoal.learners.arithmetic import highest, likeliest, softmax
-from shoal.learners.classifier.clustering.clusters import absorb, mismatch
-from shoal.learners.classifier.memory import (
-    CENTRE,
-    LOG_PRECISION,
-    LONG_RUN,
-    PRECISION,
-    SPREAD,
-    Memory,
-    Record,
-)
+from shoal.learners.classifier.clustering.clusters import absorb, convert_shapes, mismatch
+from shoal.learners.classifier.memory import CENTRE, SPREAD, Memory
+from shoal.learners.classifier.workspace import CLASS_ROOM
+from shoal.learners.experts.expert import Expert, Opinion, working
+from shoal.learners.layout import AMOUNT, REAL, Array, Values
 
 LARGEST_PROFILE = 500.0
-PROFILE_DOUBT = 2.0
+PROFILE_PRIOR = 2.0
 """Imaginary samples of ordinary spread, which keep a new class's profile broad."""
 LEAST_SPREAD = 0.05
 MOST_SURPRISE = 25.0
@@ -36,28 +33,43 @@ LOWEST_BAR = 3.0
 BAR_STEP = 1.1
 RECORD_LENGTH = 20.0
 """About how many of a class's lessons its record of catches remembers."""
+# After its centre and spread, a profile has the inverse of its variance, less 1, and the log of that.
+PRECISION, LOG_PRECISION = 2, 3
+
+_RECORD = {"size": AMOUNT, "bar": AMOUNT, "caught": Values("f4", 0, 1)}
+
+
+class Profiles(NamedTuple):
+    shapes: Annotated[Floats, Array(("classes", 4, "features"), REAL)]
+    classes: Annotated[RecordArray, Array(("classes",), _RECORD)]
+    work: Annotated[Record, working(1, fits=("f4", CLASS_ROOM), claimant="i8", claim="f8")]
 
 
 @inlined
-def consult_profiles(memory: Memory, event: Record) -> None:
+def rescale(own: Profiles, memory: Memory, change: tuple[int, float, float]) -> None:
+    convert_shapes(own.shapes, memory.core.classes, change)
+
+
+@inlined
+def consult(own: Profiles, memory: Memory, event: Record) -> None:
     """Also finds the class that fits best, and by how much in log likelihood."""
-    classes, fits = memory.core.classes, event.fits
+    classes, fits, says = memory.core.classes, own.work.fits, own.work.says[0]
     for label in range(classes):
-        fits[label], event.profiles[label] = _fit(memory, label, event)
+        fits[label], says[label] = _fit(own, memory, label, event)
     temper = TEMPER / math.sqrt(math.sqrt(memory.core.features + 1))
     best = highest(fits, classes)
-    event.claimant = likeliest(fits, classes)
+    own.work.claimant = likeliest(fits, classes)
     for at in range(0, classes, WIDTH):
-        store(event.profiles, at, load(event.profiles, at) * temper)
-        store(fits, at, load(fits, at) - only(at, event.claimant) * 1e30)
-    event.claim = best - highest(fits, classes) if classes > 1 else 0
-    softmax(event.profiles, classes)
+        store(says, at, load(says, at) * temper)
+        store(fits, at, load(fits, at) - only(at, own.work.claimant) * 1e30)
+    own.work.claim = best - highest(fits, classes) if classes > 1 else 0
+    softmax(says, classes)
 
 
 @inlined
-def _fit(memory: Memory, label: int, event: Record) -> tuple[float, float]:
+def _fit(own: Profiles, memory: Memory, label: int, event: Record) -> tuple[float, float]:
     """The log likelihood: plain, for claims, since relevance forgets a rare class too; and weighed by relevance."""
-    sums, weighed, profiles = every(0.0), every(0.0), memory.profiles
+    sums, weighed, profiles = every(0.0), every(0.0), own.shapes
     for at in range(0, memory.core.features, WIDTH):
         surprise = mismatch(profiles, label, event, at) * (load(profiles, (label, PRECISION, at)) + 1.0)
         height = load(profiles, (label, LOG_PRECISION, at))
@@ -67,14 +79,10 @@ def _fit(memory: Memory, label: int, event: Record) -> tuple[float, float]:
 
 
 @inlined
-def honour_claim(memory: Memory, event: Record) -> None:
-    label = event.claimant
-    known, given = memory.classes[label], event.probabilities[label]
-    if (
-        memory.priors[LONG_RUN, label] < RARE
-        and event.claim > LOWEST_BAR + known.bar
-        and known.caught > given
-    ):
+def honour_claim(own: Profiles, memory: Memory, event: Record) -> None:
+    label = own.work.claimant
+    known, given = own.classes[label], event.probabilities[label]
+    if memory.shares[label] < RARE and own.work.claim > LOWEST_BAR + known.bar and known.caught > given:
         scale = (1 - known.caught) / (1 - given)
         for at in range(0, memory.core.classes, WIDTH):
             store(event.probabilities, at, load(event.probabilities, at) * scale)
@@ -82,33 +90,39 @@ def honour_claim(memory: Memory, event: Record) -> None:
 
 
 @inlined
-def teach_profiles(memory: Memory, event: Record, label: int) -> None:
-    _judge_claim(memory, event, label)
-    known, features = memory.classes[label], memory.core.features
+def teach(own: Profiles, memory: Memory, event: Record) -> None:
+    label = event.label
+    _judge_claim(own, label)
+    known, features = own.classes[label], memory.core.features
     known.size = min(known.size + 1, LARGEST_PROFILE)
     if known.size == 1:
         for at in range(0, features, WIDTH):
-            store(memory.profiles, (label, CENTRE, at), load(event.values, at))
-    absorb(memory.profiles, label, event, features, 1 / known.size)
+            store(own.shapes, (label, CENTRE, at), load(event.values, at))
+    absorb(own.shapes, label, event, features, 1 / known.size)
     for at in range(0, features, WIDTH):
-        spread = maximum(load(memory.profiles, (label, SPREAD, at)), 0.0) + LEAST_SPREAD
-        precision = (known.size + PROFILE_DOUBT) / (spread * known.size + PROFILE_DOUBT)
-        store(memory.profiles, (label, PRECISION, at), (precision - 1.0) * within(at, features))
-        store(memory.profiles, (label, LOG_PRECISION, at), log(precision) * within(at, features))
+        spread = maximum(load(own.shapes, (label, SPREAD, at)), 0.0) + LEAST_SPREAD
+        precision = (known.size + PROFILE_PRIOR) / (spread * known.size + PROFILE_PRIOR)
+        store(own.shapes, (label, PRECISION, at), (precision - 1.0) * within(at, features))
+        store(own.shapes, (label, LOG_PRECISION, at), log(precision) * within(at, features))
 
 
 @inlined
-def _judge_claim(memory: Memory, event: Record, label: int) -> None:
+def _judge_claim(own: Profiles, label: int) -> None:
     """A false claim raises a class's bar, and a missed lesson lowers it.
 
     The bar settles where the two are as common, and there the share of its lessons that a class catches is
     also the share of its claims that are right.
     """
-    claimant, known = memory.classes[event.claimant], memory.classes[label]
-    has_claimed = event.claim > LOWEST_BAR + claimant.bar
-    is_caught = has_claimed and event.claimant == label
+    claimant, known = own.classes[own.work.claimant], own.classes[label]
+    has_claimed = own.work.claim > LOWEST_BAR + claimant.bar
+    is_caught = has_claimed and own.work.claimant == label
     if has_claimed and not is_caught:
         claimant.bar = min((LOWEST_BAR + claimant.bar) * BAR_STEP - LOWEST_BAR, 1e6)
     if not is_caught:
         known.bar = max((LOWEST_BAR + known.bar) / BAR_STEP - LOWEST_BAR, 0)
     known.caught += (is_caught - known.caught) / min(known.size + 2, RECORD_LENGTH)
+
+
+EXPERT = Expert(
+    Profiles, (Opinion("class profiles", is_coarse=True),), consult, teach, honour_claim, rescale=rescale
+)

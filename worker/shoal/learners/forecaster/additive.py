@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
+from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, every, load, store
 from shoal.learners.forecaster.context import Context
-from shoal.learners.forecaster.memory import NO_CLASS, Additive, Classes, Floats
+from shoal.learners.forecaster.memory import NO_CLASS, Additive, ClassFacts
 from shoal.learners.forecaster.shares import add_scaled, dot, softmax, to_errors
 
 LATEST, AVERAGED = 0, 1
@@ -24,7 +25,7 @@ _AVERAGED_LESSONS = np.float32(100_000)
 
 @inlined
 def predict(
-    model: Additive, classes: Classes, context: Context, step: int, version: int, out: Floats
+    model: Additive, classes: ClassFacts, context: Context, step: int, version: int, out: Floats
 ) -> None:
     for at in range(0, len(out), WIDTH):
         scores = every(0.0)
@@ -38,7 +39,9 @@ def predict(
 
 
 @inlined
-def learn(model: Additive, classes: Classes, context: Context, step: int, truth: int, errors: Floats) -> None:
+def learn(
+    model: Additive, classes: ClassFacts, context: Context, step: int, truth: int, errors: Floats
+) -> None:
     """One step of AdaGrad."""
     predict(model, classes, context, step, LATEST, errors)
     squared = np.float32(to_errors(errors, truth))

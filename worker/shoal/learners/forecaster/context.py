@@ -1,30 +1,18 @@
 """What is known of an entity in one period, as the inputs of the additive model and of the clusters."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-import numpy as np
-
+from shoal.kernels.arrays import Bytes, Floats, Integers
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, below, count_from, every, store
 from shoal.learners.forecaster.features import LINEAR, MIDDLE, PER_DEVIATION, TEXT, key_of, row_to_learn
 from shoal.learners.forecaster.history import FEATURE_BYTES, FEATURES, History, class_at
-from shoal.learners.forecaster.memory import (
-    EXPERTS,
-    FIRST_CLASS,
-    NO_CLASS,
-    Bytes,
-    Cells,
-    Floats,
-    Integers,
-    Seasons,
-    Shape,
-    in_lanes,
-)
+from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, PATTERNS, VIEWS, InputRows, Seasons, Shape
 from shoal.learners.forecaster.seasons import read_trend
 from shoal.learners.forecaster.shares import likeliest, total_of
+from shoal.learners.layout import scratch
 
 _RECENT_PERIODS, _USUAL_PERIODS, _LASTING_PERIODS = 6, 30, 64
-_PATTERNS = 8
 # Kinds of input, beside LINEAR and the patterns.
 _BIN, _CROSSED, _PATTERN, _RECENT, _LASTING, _SHARE, _CHANGE = range(2, 9)
 
@@ -38,50 +26,36 @@ class Context(NamedTuple):
     trend: int
 
 
-class Workspace(NamedTuple):
-    rows: Integers
-    values: Floats
-    recent: Floats
-    """The entity's classes in its last few periods, as counts."""
-    usual: Floats
-    lasting: Floats
-    shares: Floats
-    change: Floats
-    scores: Floats
-    blend: Floats
-    views: Floats
-    """[expert, class]"""
-    gradient: Floats
-    chances: Floats
-    """[segment, cluster]"""
-    sequence: Bytes
-    slots: Bytes
+_ROW = scratch("f4", "lanes")
 
-    @classmethod
-    def of(cls, shape: Shape) -> "Workspace":
-        inputs = _PATTERNS + 4 * shape.classes + 3 * shape.max_features
-        recent, usual, lasting, shares, change, scores, blend = np.zeros((7, shape.lanes), np.float32)
-        return cls(
-            rows=np.zeros(inputs, np.int64),
-            values=np.zeros(inputs, np.float32),
-            recent=recent,
-            usual=usual,
-            lasting=lasting,
-            shares=shares,
-            change=change,
-            scores=scores,
-            blend=blend,
-            views=np.zeros((EXPERTS, shape.lanes), np.float32),
-            gradient=np.zeros(EXPERTS, np.float32),
-            chances=np.zeros((shape.segments, in_lanes(shape.clusters)), np.float32),
-            sequence=np.zeros(shape.horizon, np.uint8),
-            slots=np.zeros(256, np.uint8),
-        )
+
+class Workspace(NamedTuple):
+    rows: Annotated[Integers, scratch("i8", "inputs")]
+    values: Annotated[Floats, scratch("f4", "inputs")]
+    recent: Annotated[Floats, _ROW]
+    """The entity's classes in its last few periods, as counts."""
+    usual: Annotated[Floats, _ROW]
+    lasting: Annotated[Floats, _ROW]
+    shares: Annotated[Floats, _ROW]
+    change: Annotated[Floats, _ROW]
+    scores: Annotated[Floats, _ROW]
+    blend: Annotated[Floats, _ROW]
+    views: Annotated[Floats, scratch("f4", VIEWS, "lanes")]
+    gradient: Annotated[Floats, scratch("f4", VIEWS)]
+    chances: Annotated[Floats, scratch("f4", "segments", "clusters")]
+    sequence: Annotated[Bytes, scratch("u1", "steps")]
+    slots: Annotated[Bytes, scratch("u1", 256)]
 
 
 @part
 def context_at(
-    history: History, age: int, learning: bool, shape: Shape, cells: Cells, seasons: Seasons, work: Workspace
+    history: History,
+    age: int,
+    learning: bool,
+    shape: Shape,
+    cells: InputRows,
+    seasons: Seasons,
+    work: Workspace,
 ) -> Context:
     period, keys, values = history.period - age, work.rows, work.values
     labels, guessing = history.labels[age:], not learning
@@ -147,12 +121,12 @@ def _add_patterns(
         modes[0],
         modes[1],
     )
-    for place in range(_PATTERNS):
+    for place in range(PATTERNS):
         keys[place], values[place] = (
             key_of(_PATTERN, 128 * place + (current if place else 0), facts[place]),
             1,
         )
-    return _PATTERNS
+    return PATTERNS
 
 
 @inlined

@@ -1,8 +1,9 @@
 """Transition counts: the class seen some steps after each class, overall and under each trend."""
 
+from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined
 from shoal.learners.forecaster.context import Context
-from shoal.learners.forecaster.memory import NO_CLASS, TRENDS, Classes, Counts, Floats
+from shoal.learners.forecaster.memory import NO_CLASS, TRENDS, ClassFacts, Counts
 from shoal.learners.forecaster.shares import add_scaled, normalise, set_scaled, total_of
 
 _KEPT, _KEPT_BY_TREND = 0.999, 0.9999
@@ -16,7 +17,7 @@ def _trend_row(context: Context) -> int:
 
 @inlined
 def predict(
-    counts: Counts, classes: Classes, context: Context, step: int, plain: Floats, by_trend: Floats
+    counts: Counts, classes: ClassFacts, context: Context, step: int, plain: Floats, by_trend: Floats
 ) -> None:
     """With few counts, the first leans on "nothing changes", and the second on the first."""
     set_scaled(plain, classes.known, 0.2 / total_of(classes.known))

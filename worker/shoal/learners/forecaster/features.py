@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
+from shoal.kernels.arrays import Bytes, Doubles
 from shoal.kernels.compiled import part
 from shoal.learners.batch import Table
 from shoal.learners.forecaster.history import FEATURE_BYTES, write_integer
-from shoal.learners.forecaster.memory import KEYS, ROWS, Bytes, Cells, Doubles
+from shoal.learners.forecaster.memory import KEYS, ROWS, InputRows
 
 Keys = NDArray[np.uint16]
 
@@ -69,12 +70,13 @@ def key_of(kind: int, first: int, second: int) -> int:
 
 
 @part
-def row_to_learn(cells: Cells, key: int) -> int:
+def row_to_learn(cells: InputRows, key: int) -> int:
     """Give a key a row if it has none. Once all are taken, it shares one."""
     if cells.rows[key] == 0:
-        full = cells.used[0] == ROWS
-        cells.rows[key] = 1 + key % (ROWS - 1) if full else cells.used[0]
-        cells.used[int(full)] += 1
+        full = cells.used.rows == ROWS
+        cells.rows[key] = 1 + key % (ROWS - 1) if full else cells.used.rows
+        cells.used.shared += full
+        cells.used.rows += not full
     return int(cells.rows[key])
 
 
@@ -87,7 +89,7 @@ def count_of(names: Keys) -> int:
 
 
 @part
-def write_features(cells: Cells, features: Features, record: int, target: Bytes) -> int:
+def write_features(cells: InputRows, features: Features, record: int, target: Bytes) -> int:
     """Each becomes a key, a standard score and an order of magnitude. Returns their number."""
     count = count_of(features.names[record])
     for place in range(count):
@@ -110,7 +112,7 @@ def _score(scale: Doubles, number: float) -> int:
 
 
 @part
-def learn_scales(cells: Cells, names: Keys, numbers: Doubles) -> None:
+def learn_scales(cells: InputRows, names: Keys, numbers: Doubles) -> None:
     for place in range(count_of(names)):
         if abs(numbers[place]) <= _LARGEST:
             _learn_scale(

@@ -1,33 +1,31 @@
 """The forecaster that all replicas share. Only lessons change it."""
 
-import copy
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol, Self
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh32_intdigest
 
+from shoal.kernels.arrays import Floats, Integers
 from shoal.learners.batch import NO_LABEL
-from shoal.learners.classifier.stored import with_keys
 from shoal.learners.forecaster import job as jobs
-from shoal.learners.forecaster import stored
 from shoal.learners.forecaster.context import Workspace
 from shoal.learners.forecaster.history import largest_size
 from shoal.learners.forecaster.lessons import Lessons
-from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, Floats, Integers, Shape, allocate, copied
-from shoal.learners.forecaster.records import Forecasts, Matured, Records
+from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, Memory, Shape
+from shoal.learners.forecaster.records import Forecasts, Matured, PeriodRecords
 from shoal.learners.forecaster.scale import Scale
 from shoal.learners.forecaster.serving import replay, serve
-from shoal.learners.forecaster.settings import ForecasterSettings, checked_labels
+from shoal.learners.forecaster.settings import ForecasterSettings
 from shoal.learners.forecaster.timeline import COUNTED
-from shoal.learners.labels import Label, class_name
+from shoal.learners.labels import UNKNOWN, KnownClasses, Label, class_key
+from shoal.learners.layout import Lengths, allocate
+from shoal.learners.learner import Learner
 
 _ARENA_BYTES = 8 << 20
 _FURTHEST_MOVE = 5
-_STRUCTURE = ("horizon", "segment", "clusters", "order")
 
 
 class Objective(Protocol):
@@ -46,14 +44,16 @@ class Served:
     counts: Counter[str] = field(default_factory=Counter)
 
 
-class Forecaster:
+class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
+    settings_type, memory_type, edition = ForecasterSettings, Memory, 1
+    fixed_settings = ("horizon", "segment", "clusters", "order")
+
     def __init__(self, settings: ForecasterSettings) -> None:
         if not settings.horizon:
             raise ValueError("a forecaster needs a horizon")
-        self.settings = settings
-        self.classes: list[Label] = []
-        self._slots: dict[str, int] = {}
-        self._memory = allocate(self._shape)
+        self.settings, self._classes = settings, KnownClasses()
+        self._memory = allocate(Memory, self._lengths())
+        self._derive()
         self._admit(list(settings.order))
 
     @property
@@ -80,7 +80,7 @@ class Forecaster:
 
     def run(
         self,
-        records: Records,
+        records: PeriodRecords,
         labels: list[Label],
         histories: list[bytes],
         *,
@@ -108,7 +108,7 @@ class Forecaster:
             job = jobs.job_of(
                 stretch, [histories[entity] for entity in entities.tolist()], shape, learning, outlook
             )
-            matured = serve(self._memory, shape, job, Workspace.of(shape))
+            matured = serve(self._memory, shape, job, allocate(Workspace, shape.lengths))
 
             forecasts = jobs.forecasts_of(job, start, self.classes, scale)
             if objective and self.classes and len(forecasts.records) and not shape.textbook:
@@ -140,75 +140,56 @@ class Forecaster:
             lessons.numbers,
         )
         if self.classes:
-            replay(self._memory, shape, *arrays, np.empty(largest_size(shape), np.uint8), Workspace.of(shape))
+            room, work = np.empty(largest_size(shape), np.uint8), allocate(Workspace, shape.lengths)
+            replay(self._memory, shape, *arrays, room, work)
 
-    def copy(self) -> Self:
-        twin = copy.copy(self)
-        twin._memory = copied(self._memory, self._shape)
-        return twin
+    def _cannot_change(self, name: str, value: object) -> str:
+        return (
+            f"the forecaster has learned with {name} = {value}. "
+            "To change that, discard it first by running once with a horizon of 0"
+        )
 
-    def reconfigured(self, settings: ForecasterSettings) -> Self:
-        """Raises ValueError, with the reason, if what was learned cannot be kept."""
-        if not self.lessons:
-            return type(self)(settings)
-        for name in _STRUCTURE:
-            if getattr(settings, name) != getattr(self.settings, name):
-                raise ValueError(
-                    f"the forecaster has learned with {name} = {getattr(self.settings, name)}. "
-                    "To change that, discard it first by running once with a horizon of 0"
-                )
-        if settings.max_classes < len(self.classes):
-            raise ValueError(
-                f"max_classes is below the {len(self.classes)} classes that the forecaster knows"
-            )
-        twin = self.copy()
-        twin.settings, twin.scale = settings, Scale.of(self.classes, settings)
-        return twin
+    def _lengths(self) -> Lengths:
+        return self._shape.lengths
 
-    def to_state(self) -> dict[str, Any]:
-        return {
-            "settings": asdict(self.settings),
-            "classes": list(self.classes),
-            "memory": stored.pack(self._memory),
-        }
+    def _room(self, wanted: Lengths | None = None) -> Lengths:
+        return self._shape.lengths
 
-    @classmethod
-    def from_state(cls, state: object) -> Self:
-        """Raises ValueError unless every part is sound."""
-        parts = with_keys(state, ("settings", "classes", "memory"), "forecaster")
-        forecaster, classes = cls(ForecasterSettings.from_state(parts["settings"])), parts["classes"]
-        forecaster._admit(list(checked_labels("classes", classes)))
-        if forecaster.classes != classes:
-            raise ValueError("the forecaster's classes repeat, or do not fit its settings")
-        memory = stored.unpack(parts["memory"], forecaster._shape)
-        if not all(map(np.array_equal, memory.classes[:-1], forecaster._memory.classes[:-1])):
-            raise ValueError("the forecaster's arrays are about other classes")
-        forecaster._memory = memory
-        return forecaster
+    def _held(self) -> Mapping[str, int]:
+        return {"max_classes": len(self.classes)}
+
+    def _names(self) -> dict[str, list[Any]]:
+        return {"classes": [*self.classes]}
+
+    def _take_names(self, names: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+        self._admit(KnownClasses.checked("the forecaster's classes", names.get("classes")).labels)
+        if self.classes != names["classes"]:
+            raise ValueError("the forecaster's classes do not fit its settings")
+        return arrays
 
     @property
     def _shape(self) -> Shape:
         return Shape.of(self.settings, len(self.classes))
 
-    def _stretches(self, records: Records, labels: list[Label], apart: bool) -> Iterator[tuple[int, int]]:
+    def _stretches(
+        self, records: PeriodRecords, labels: list[Label], apart: bool
+    ) -> Iterator[tuple[int, int]]:
         """Cut so that a class can be new only in a stretch's first record and, if asked, no entity comes twice."""
-        strange = np.array([class_name(label) not in self._slots for label in labels] + [False])
+        strange = np.array([*self._classes.places(labels), 0]) == UNKNOWN
         brought = np.column_stack([records.labels, records.futures])
         rows, columns = np.nonzero(strange[brought])
         cuts = set(rows[np.unique(brought[rows, columns], return_index=True)[1]].tolist())
-        start, seen = 0, set[int]()
+        start, seen, longest = 0, set[int](), max(1, _ARENA_BYTES // largest_size(self._shape))
         for stop, entity in enumerate(records.entities.tolist()):
-            if stop > start and (stop in cuts or stop - start >= self._longest or (apart and entity in seen)):
+            if stop > start and (stop in cuts or stop - start >= longest or (apart and entity in seen)):
                 yield start, stop
                 start, seen = stop, set()
             seen.add(entity)
         if start < len(records.kinds):
             yield start, len(records.kinds)
 
-    def _in_slots(self, records: Records, labels: list[Label], counts: Counter[str]) -> Records:
-        slots = np.array(
-            [self._slots.get(class_name(label), NO_CLASS) for label in labels] + [NO_CLASS], np.int32
-        )
+    def _in_slots(self, records: PeriodRecords, labels: list[Label], counts: Counter[str]) -> PeriodRecords:
+        slots = np.append(self._slots(labels), np.int32(NO_CLASS))
         counts["unknown_class"] += int(
             ((records.labels != NO_LABEL) & (slots[records.labels] == NO_CLASS)).sum()
         )
@@ -216,36 +197,33 @@ class Forecaster:
             labels=slots[records.labels], guesses=slots[records.guesses], futures=slots[records.futures]
         )
 
-    def _admit(self, labels: list[Label]) -> None:
-        """Give new classes their slots. The lists are replaced, not changed, so copies may share them."""
-        classes, slots = list(self.classes), dict(self._slots)
-        for label in labels:
-            room = len(classes) < (len(self.settings.order) or self.settings.max_classes)
-            if room and class_name(label) not in slots:
-                slots[class_name(label)] = FIRST_CLASS + len(classes)
-                classes.append(label)
-        if len(classes) > len(self.classes) or not classes:
-            known = len(self.classes)
-            self.classes, self._slots, self.scale = classes, slots, Scale.of(classes, self.settings)
-            self._memory = copied(self._memory, self._shape)
-            self._describe_classes(known)
-        self._longest = max(1, _ARENA_BYTES // largest_size(self._shape))
+    def _slots(self, labels: list[Label]) -> NDArray[np.int32]:
+        places = np.array(self._classes.places(labels), np.int32)
+        return np.where(places == UNKNOWN, NO_CLASS, FIRST_CLASS + places)
 
-    def _describe_classes(self, known_before: int) -> None:
+    def _admit(self, labels: list[Label]) -> None:
+        """Give new classes their slots, while there are any. Each is at a distance of 1 from all others."""
+        known, room = len(self.classes), len(self.settings.order) or self.settings.max_classes
+        if known < room and UNKNOWN in self._classes.places(labels):
+            self._classes = KnownClasses(KnownClasses([*self.classes, *labels]).labels[:room])
+            self._move_to(self._room())
+            self._derive()
+            held, apart = slice(FIRST_CLASS, FIRST_CLASS + len(self.classes)), 1 - np.eye(len(self.classes))
+            distances = self._memory.classes.distances[held, held]
+            distances[known:], distances[:, known:] = apart[known:], apart[:, known:]
+
+    def _derive(self) -> None:
+        self.scale = Scale.of(self.classes, self.settings)
         arrays, held = self._memory.classes, slice(FIRST_CLASS, FIRST_CLASS + len(self.classes))
-        arrays.keys[held] = [xxh32_intdigest(name.encode()) for name in self._slots]
-        arrays.known[held] = 1
+        arrays.keys[held], arrays.known[held] = list(map(class_key, self.classes)), 1
         ranks: NDArray[np.integer] = np.zeros(len(self.classes), np.int64)
         if self.scale.values is not None:
             ranks = self.scale.values.argsort(kind="stable").argsort()
         arrays.offsets[held, held] = (ranks - ranks[:, None]).clip(-_FURTHEST_MOVE, _FURTHEST_MOVE)
-        distances = 1 - np.eye(len(self.classes), dtype=np.float32)
-        distances[:known_before, :known_before] = arrays.distances[held, held][:known_before, :known_before]
-        arrays.distances[held, held] = distances
 
     def _adopt(self, labels: list[Label], distances: Floats) -> bool:
         """Returns whether any distance changed."""
-        slots = np.array([self._slots.get(class_name(label), NO_CLASS) for label in labels], np.int64)
+        slots = self._slots(labels)
         known = np.flatnonzero(slots)
         where, adopted = np.ix_(slots[known], slots[known]), distances[np.ix_(known, known)]
         changed = not np.array_equal(self._memory.classes.distances[where], adopted)

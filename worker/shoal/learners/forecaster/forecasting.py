@@ -1,5 +1,6 @@
 """One forecast: every expert's view of every step, blended. It changes nothing in the model."""
 
+from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, merged
 from shoal.learners.forecaster import additive, counts, mixer, sequences
 from shoal.learners.forecaster.context import Context, Workspace, context_at
@@ -14,7 +15,6 @@ from shoal.learners.forecaster.history import (
     copy_bytes,
 )
 from shoal.learners.forecaster.memory import (
-    EXPERTS,
     FIRST_CLASS,
     QUICK,
     RECENT,
@@ -24,8 +24,7 @@ from shoal.learners.forecaster.memory import (
     TRANSITIONS,
     TREND,
     USUAL,
-    Bytes,
-    Floats,
+    VIEWS,
     Memory,
     Shape,
 )
@@ -56,7 +55,7 @@ def forecast(
         if shape.textbook and clustered:
             best = likeliest(work.chances[segment], 0)
             set_scaled(work.blend, memory.clusters.profiles[step, best], 1.0)
-            mixer.with_doubt(work.blend, memory.classes)
+            mixer.smooth(work.blend, memory.classes)
             predicted[step] = memory.clusters.representatives[best, step]
         else:
             mixer.blend(memory.mixer, memory.classes, work.views, step, work.blend)
@@ -101,5 +100,5 @@ def _gather_views(
     add_scaled(views[USUAL], work.usual, 1.0)
     set_scaled(views[SEASON], classes.known, 0.5)
     count_season(labels, age, step, cycle_of(memory.seasons, shape), views[SEASON])
-    for expert in range(EXPERTS):
+    for expert in range(VIEWS):
         as_view(views[expert])

@@ -13,8 +13,9 @@ other kernels see only what `carry` has written.
 
 from typing import NamedTuple
 
+from shoal.kernels.arrays import Bytes
 from shoal.kernels.compiled import inlined, part
-from shoal.learners.forecaster.memory import EXPERTS, FIRST_CLASS, NO_CLASS, Bytes, Classes, Shape
+from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, VIEWS, ClassFacts, Shape
 from shoal.learners.forecaster.settings import MOST_PERIOD
 
 HEADER = 15
@@ -76,7 +77,7 @@ def layout_at(data: Bytes, at: int) -> Layout:
 
 @part
 def origin_size(layout: Layout) -> int:
-    return HEAD + layout.horizon + EXPERTS * layout.classes + FEATURE_BYTES * layout.width
+    return HEAD + layout.horizon + VIEWS * layout.classes + FEATURE_BYTES * layout.width
 
 
 @part
@@ -111,7 +112,7 @@ def opened(data: Bytes, at: int) -> History:
     origins = data[origins_at : origins_at + layout.origins * size].reshape((layout.origins, size))
     views_at = HEAD + layout.horizon
     return History(
-        layout.period, data[labels_at:origins_at], origins, views_at, views_at + EXPERTS * layout.classes
+        layout.period, data[labels_at:origins_at], origins, views_at, views_at + VIEWS * layout.classes
     )
 
 
@@ -125,7 +126,7 @@ def class_at(labels: Bytes, age: int, guessing: bool) -> int:
 
 @part
 def carry(
-    data: Bytes, at: int, into: Bytes, to: int, layout: Layout, classes: Classes, slots: Bytes
+    data: Bytes, at: int, into: Bytes, to: int, layout: Layout, classes: ClassFacts, slots: Bytes
 ) -> History:
     """Write a history anew in another layout, with this model's slots for its classes.
 
@@ -152,7 +153,7 @@ def _views_are_spent(history: History, age: int) -> bool:
 
 
 @part
-def _translate(palette: Bytes, count: int, classes: Classes, known: int, slots: Bytes) -> int:
+def _translate(palette: Bytes, count: int, classes: ClassFacts, known: int, slots: Bytes) -> int:
     """Returns how many classes, from the first on, have the same slots here."""
     for label in range(len(slots)):
         slots[label] = label & AWAITED
@@ -168,7 +169,7 @@ def _translate(palette: Bytes, count: int, classes: Classes, known: int, slots: 
 
 
 @part
-def _blank(data: Bytes, at: int, layout: Layout, classes: Classes) -> History:
+def _blank(data: Bytes, at: int, layout: Layout, classes: ClassFacts) -> History:
     whole = data[at : at + size_of(layout)]
     whole[:] = 0
     write_integer(whole, 0, 8, layout.period)
@@ -188,7 +189,7 @@ def _carry_origin(old: History, source: Bytes, new: History, target: Bytes, slot
     target[FLAGS], target[VIEWED_STEP] = source[FLAGS], source[VIEWED_STEP]
     target[VIEWED_CLASSES], target[FEATURES] = viewed, features
     _copy_classes(source[MADE_FROM : old.views_at], target[MADE_FROM:], slots)
-    copy_bytes(source[old.views_at :], target[new.views_at :], EXPERTS * viewed)
+    copy_bytes(source[old.views_at :], target[new.views_at :], VIEWS * viewed)
     copy_bytes(source[old.features_at :], target[new.features_at :], FEATURE_BYTES * features)
 
 

@@ -3,43 +3,32 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Floats, Integers
 from shoal.learners.batch import NO_LABEL
 from shoal.learners.forecaster.history import HEADER, largest_size
 from shoal.learners.forecaster.lessons import Lessons
-from shoal.learners.forecaster.memory import FIRST_CLASS, Bytes, Floats, Integers, Shape, in_lanes
-from shoal.learners.forecaster.records import ANSWER, FUTURE, Forecasts, Matured, Outlook, Records
+from shoal.learners.forecaster.memory import FIRST_CLASS, Shape
+from shoal.learners.forecaster.records import ANSWER, FUTURE, Forecasts, Matured, Outlook, PeriodRecords
 from shoal.learners.forecaster.scale import Scale
 from shoal.learners.forecaster.serving import NO_LESSON, Job
-from shoal.learners.forecaster.timeline import COUNTED
 from shoal.learners.labels import Label
+from shoal.learners.layout import allocate
 
 
-def job_of(records: Records, histories: list[bytes], shape: Shape, learning: bool, outlook: bool) -> Job:
+def job_of(
+    records: PeriodRecords, histories: list[bytes], shape: Shape, learning: bool, outlook: bool
+) -> Job:
     size, entities, steps = len(records.kinds), len(histories), shape.horizon
     stored = HEADER + np.cumsum([0, *map(len, histories)])
     arena = np.empty(stored[-1] + size * largest_size(shape), np.uint8)
     arena[: stored[-1]] = np.frombuffer(b"".join([bytes(HEADER), *histories]), np.uint8)
-    seen = size if outlook else 0
-    sequences = (seen, shape.clusters, steps)
-    return Job(
-        records,
-        learning,
-        arena,
-        stored,
-        versions=np.zeros((entities, 2), np.int64),
-        sizes=np.zeros((entities, 2), np.int64),
-        written=np.full((size, 3), NO_LESSON, np.int64),
-        kept_at=np.zeros(size, np.int64),
-        lessons=np.zeros(size, np.int64),
-        current=np.zeros(size, np.uint8),
-        predicted=np.zeros((size, steps), np.uint8),
-        probabilities=np.zeros((size, steps, shape.classes), np.float32),
-        chances=np.zeros((seen, shape.segments, in_lanes(shape.clusters)), np.float32),
-        representatives=np.zeros(sequences, np.uint8),
-        exemplars=np.zeros(sequences, np.uint8),
-        matured=np.empty((size * steps, 2 * steps + 1), np.uint8),
-        counts=np.zeros(len(COUNTED), np.int64),
+    matured = np.empty((size * steps, 2 * steps + 1), np.uint8)
+    lengths = {"records": size, "entities": entities, "outlooks": size if outlook else 0}
+    lengths |= {**shape.lengths, "classes": shape.classes, "sequences": shape.clusters}
+    job: Job = allocate(
+        Job, lengths, records=records, learning=learning, arena=arena, stored=stored, matured=matured
     )
+    return job
 
 
 def forecasts_of(job: Job, first: int, classes: list[Label], scale: Scale) -> Forecasts:

@@ -1,5 +1,6 @@
 """What one lesson teaches. The replica that serves and those that replay the log all come through here."""
 
+from shoal.kernels.arrays import Bytes
 from shoal.kernels.compiled import merged, part
 from shoal.learners.forecaster import additive, counts, mixer, sequences
 from shoal.learners.forecaster.context import Workspace, context_at
@@ -12,7 +13,7 @@ from shoal.learners.forecaster.history import (
     History,
     class_at,
 )
-from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, Bytes, Memory, Shape
+from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, Memory, Shape
 from shoal.learners.forecaster.seasons import learn_period, review_cycle
 
 _REVIEW_EVERY = 256

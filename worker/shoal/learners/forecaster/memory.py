@@ -4,23 +4,19 @@ A class is known by its slot, which is also its lane in every row of scores or p
 FIRST_CLASS: the lanes before it serve the additive model, and as a label NO_CLASS means "not known".
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Doubles, Floats, Integers, Record
 from shoal.kernels.lanes import WIDTH
 from shoal.learners.forecaster.settings import ForecasterSettings
-
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
-Bytes = NDArray[np.uint8]
-Integers = NDArray[np.int64]
+from shoal.learners.layout import COUNT, Array, Axis, Lengths, Values, length, scratch
 
 NO_CLASS, FIRST_CLASS = 0, 2
 TRANSITIONS, TREND, QUICK, STEADY, SEQUENCES, RECENT, USUAL, SEASON = range(8)
-EXPERTS = 8
+VIEWS = 8
 _FIRST_TRUST = (0.19, 0.19, 0.19, 0.19, 0.18, 0.02, 0.02, 0.02)
 KNOTS = 2
 """The mixer has weights for the first step and for the last, and blends them for those between."""
@@ -30,6 +26,7 @@ ROWS = 4096
 TRENDS = 36
 PERIODS = 509
 YEAR = 365
+PATTERNS = 8
 _LAGS = 176
 
 
@@ -66,156 +63,116 @@ class Shape(NamedTuple):
         )
 
     @property
-    def lanes(self) -> int:
-        return in_lanes(FIRST_CLASS + self.classes)
+    def lengths(self) -> Lengths:
+        """Of the arrays' axes. Those of classes and of clusters are whole lanes."""
+        slots = FIRST_CLASS + self.classes
+        return {
+            "steps": self.horizon,
+            "segments": self.segments,
+            "slots": slots,
+            "lanes": _in_lanes(slots),
+            "clusters": _in_lanes(self.clusters),
+            "trends": TRENDS * slots,
+            "cycles": self.lookback + 1,
+            "inputs": PATTERNS + 4 * self.classes + 3 * self.max_features,
+        }
 
 
-class Classes(NamedTuple):
-    keys: NDArray[np.uint32]
+def _in_lanes(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
+
+
+def _amounts(*axes: Axis) -> Array:
+    return Array(axes, Values("f4", 0, 1e15))
+
+
+def _reals(*axes: Axis) -> Array:
+    return Array(axes, Values("f4", -1e15, 1e15))
+
+
+class ClassFacts(NamedTuple):
+    keys: Annotated[NDArray[np.uint32], scratch("u4", "lanes")]
     """Each slot's hashed name, by which a history from elsewhere is read."""
-    known: Floats
+    known: Annotated[Floats, scratch("f4", "lanes")]
     """1 in the lanes that hold a class."""
-    offsets: Floats
+    offsets: Annotated[Floats, scratch("f4", "lanes", "lanes")]
     """[from, to]: how many places up the order, or 0 without an order."""
-    distances: Floats
+    distances: Annotated[Floats, _amounts("lanes", "lanes")]
     """[true, forecast], from 0 to 1."""
 
 
-class Cells(NamedTuple):
+class InputRows(NamedTuple):
     """An input, such as "class 2 with a humidity near 80", is hashed to a key, which is given a row."""
 
-    rows: NDArray[np.uint16]
-    """By key. Row 0 is for keys never learned from, and stays zero."""
-    used: Integers
+    used: Annotated[Record, Array((), {"rows": length(ROWS, least=1), "shared": COUNT}, fill=(1, 0))]
     """The rows in use, and how many keys had to share one."""
-    scales: Doubles
-    """[row]: a numeric feature's count, mean and variance."""
+    rows: Annotated[NDArray[np.uint16], Array((KEYS,), Values("u2", 0, "rows"))]
+    """By key. Row 0 is for keys never learned from, and stays zero."""
+    scales: Annotated[Doubles, Array(("rows", 3), Values("f8", -1e305, 1e305))]
+    """A numeric feature's count, mean and variance."""
 
 
 class Additive(NamedTuple):
-    weights: Floats
-    """[row, step, quick or steady, lane]"""
-    effort: Floats
-    """[row, step]: the squared errors so far, and their number."""
+    weights: Annotated[Floats, _reals("rows", "steps", 2, "lanes")]
+    """Quick, and steady."""
+    effort: Annotated[Floats, _amounts("rows", "steps", 2)]
+    """The squared errors so far, and their number."""
 
 
 class Counts(NamedTuple):
-    transitions: Floats
+    transitions: Annotated[Floats, _amounts("steps", "lanes", "lanes")]
     """[step, class now, class then]"""
-    by_trend: Floats
+    by_trend: Annotated[Floats, _amounts("steps", "trends", "lanes")]
     """[step, hashed trend and class now, class then]"""
 
 
 class Seasons(NamedTuple):
-    agreement: Floats
+    agreement: Annotated[Floats, _amounts(2, _LAGS)]
     """By lag: how often a label equalled the one that far back, and how often there was one."""
-    cycle: Integers
-    periods: Integers
+    cycle: Annotated[Integers, Array((1,), Values("i8", 0, "cycles"))]
+    periods: Annotated[Integers, Array((PERIODS,), Values("i8", -(1 << 63), 1 << 63))]
     """The period that each row of `population` is about."""
-    population: Floats
+    population: Annotated[Floats, _amounts(PERIODS, "lanes")]
     """[period modulo PERIODS, class]: the labels of all entities."""
-    moves: Floats
+    moves: Annotated[Floats, _reals(PERIODS, "lanes")]
     """Likewise: how many of those entities entered the class in that period, less how many left it."""
 
 
 class Clusters(NamedTuple):
-    profiles: Floats
-    """[step, cluster, class]: the members' shares."""
-    costs: Floats
-    """[step, class, cluster]: a class's mean distance to the members."""
-    spreads: Floats
-    """[segment, cluster]: half the members' mean distance to each other."""
-    sizes: Floats
-    usage: Floats
-    follows: Floats
-    """[segment, class now, cluster]: counts."""
-    weights: Floats
-    """[row, segment, cluster]: the classifier that assigns clusters."""
-    effort: Floats
-    representatives: Bytes
-    """[cluster, step]: the sequence nearest to the members."""
-    exemplars: Bytes
-    """[cluster, step]: the latest member."""
+    profiles: Annotated[Floats, _amounts("steps", "clusters", "lanes")]
+    """The members' shares."""
+    costs: Annotated[Floats, _amounts("steps", "lanes", "clusters")]
+    """A class's mean distance to the members."""
+    spreads: Annotated[Floats, _amounts("segments", "clusters")]
+    """Half the members' mean distance to each other."""
+    sizes: Annotated[Floats, _amounts("segments", "clusters")]
+    usage: Annotated[Floats, _amounts("segments", "clusters")]
+    follows: Annotated[Floats, _amounts("segments", "lanes", "clusters")]
+    """Counts, by the class now."""
+    weights: Annotated[Floats, _reals("rows", "segments", "clusters")]
+    """The classifier that assigns clusters."""
+    effort: Annotated[Floats, _amounts("rows", "segments")]
+    representatives: Annotated[Bytes, Array(("clusters", "steps"), Values("u1", 0, "slots"))]
+    """The sequence nearest to the members."""
+    exemplars: Annotated[Bytes, Array(("clusters", "steps"), Values("u1", 0, "slots"))]
+    """The latest member."""
 
 
 class Mixer(NamedTuple):
-    trust: Floats
-    """[knot, expert]: shares that sum to 1."""
-    sharpness: Floats
-    """By step: the logarithm of a factor on the blended scores."""
-    trust_effort: Floats
-    sharpness_effort: Floats
+    trust: Annotated[Floats, Array((KNOTS, VIEWS), Values("f4", 0, 1), fill=_FIRST_TRUST)]
+    """Shares that sum to 1."""
+    sharpness: Annotated[Floats, Array(("steps",), Values("f4", -2, 2))]
+    """The logarithm of a factor on the blended scores."""
+    trust_effort: Annotated[Floats, _amounts(KNOTS, VIEWS)]
+    sharpness_effort: Annotated[Floats, _amounts("steps")]
 
 
 class Memory(NamedTuple):
-    lessons: Integers
-    classes: Classes
-    cells: Cells
+    lessons: Annotated[Integers, Array((1,), COUNT)]
+    classes: ClassFacts
+    cells: InputRows
     additive: Additive
     counts: Counts
     seasons: Seasons
     clusters: Clusters
     mixer: Mixer
-
-
-BY_ROW = {"cells.scales", "additive.weights", "additive.effort", "clusters.weights", "clusters.effort"}
-"""Of these arrays only the rows in use are copied and stored; the rest is never touched, so takes no memory."""
-
-
-def in_lanes(count: int) -> int:
-    return -(-count // WIDTH) * WIDTH
-
-
-def allocate(shape: Shape) -> Memory:
-    """A memory that has learned nothing."""
-    steps, segments, lanes, clusters = shape.horizon, shape.segments, shape.lanes, in_lanes(shape.clusters)
-    trust = np.tile(np.array(_FIRST_TRUST, np.float32), (KNOTS, 1))
-    return Memory(
-        np.zeros(1, np.int64),
-        Classes(np.zeros(lanes, np.uint32), _zeros(lanes), _zeros(lanes, lanes), _zeros(lanes, lanes)),
-        Cells(np.zeros(KEYS, np.uint16), np.array([1, 0], np.int64), np.zeros((ROWS, 3))),
-        Additive(_zeros(ROWS, steps, 2, lanes), _zeros(ROWS, steps, 2)),
-        Counts(_zeros(steps, lanes, lanes), _zeros(steps, TRENDS * (FIRST_CLASS + shape.classes), lanes)),
-        Seasons(
-            agreement=_zeros(2, _LAGS),
-            cycle=np.zeros(1, np.int64),
-            periods=np.zeros(PERIODS, np.int64),
-            population=_zeros(PERIODS, lanes),
-            moves=_zeros(PERIODS, lanes),
-        ),
-        Clusters(
-            profiles=_zeros(steps, clusters, lanes),
-            costs=_zeros(steps, lanes, clusters),
-            spreads=_zeros(segments, clusters),
-            sizes=_zeros(segments, clusters),
-            usage=_zeros(segments, clusters),
-            follows=_zeros(segments, lanes, clusters),
-            weights=_zeros(ROWS, segments, clusters),
-            effort=_zeros(ROWS, segments),
-            representatives=np.zeros((clusters, steps), np.uint8),
-            exemplars=np.zeros((clusters, steps), np.uint8),
-        ),
-        Mixer(trust, _zeros(steps), _zeros(KNOTS, EXPERTS), _zeros(steps)),
-    )
-
-
-def arrays_of(memory: Memory, rows: int | None = None) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Every array by name, without the rows that are not in use."""
-    yield "lessons", memory.lessons
-    for group_name in memory._fields[1:]:
-        for field, array in getattr(memory, group_name)._asdict().items():
-            name = f"{group_name}.{field}"
-            yield name, array[: rows or memory.cells.used[0]] if name in BY_ROW else array
-
-
-def copied(memory: Memory, shape: Shape) -> Memory:
-    """The same knowledge in new arrays, which may have room for more classes."""
-    copy = allocate(shape)
-    targets = dict(arrays_of(copy, int(memory.cells.used[0])))
-    for name, array in arrays_of(memory):
-        targets[name][tuple(map(slice, array.shape))] = array
-    return copy
-
-
-def _zeros(*shape: int) -> Floats:
-    return np.zeros(shape, np.float32)

@@ -6,8 +6,9 @@ every view would take the square of the horizon, so each forecast keeps those of
 
 import math
 
+from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, part
-from shoal.learners.forecaster.memory import EXPERTS, FIRST_CLASS, KNOTS, Bytes, Classes, Floats, Mixer
+from shoal.learners.forecaster.memory import FIRST_CLASS, KNOTS, VIEWS, ClassFacts, Mixer
 from shoal.learners.forecaster.shares import add_scaled, clear, dot, normalise, set_scaled, softmax, to_errors
 
 _PER_UNIT = 40
@@ -15,7 +16,7 @@ _RATE, _SHARPNESS_RATE = 0.05, 0.05
 _FIRST_EFFORT = 300
 """Keeps the first few lessons from moving the trust far."""
 _KEPT_EFFORT = 0.99999
-_DOUBT = 0.0005
+_SMOOTHING = 0.0005
 """Every known class keeps at least about this probability."""
 
 
@@ -31,28 +32,28 @@ def _scores(mixer: Mixer, views: Floats, step: int, out: Floats) -> None:
     sharpness = math.exp(mixer.sharpness[step])
     for knot in range(KNOTS):
         share = sharpness * _share(knot, step, len(mixer.sharpness))
-        for expert in range(EXPERTS):
+        for expert in range(VIEWS):
             add_scaled(out, views[expert], share * mixer.trust[knot, expert])
 
 
 @inlined
-def blend(mixer: Mixer, classes: Classes, views: Floats, step: int, out: Floats) -> None:
+def blend(mixer: Mixer, classes: ClassFacts, views: Floats, step: int, out: Floats) -> None:
     _scores(mixer, views, step, out)
     softmax(out, classes.known)
-    with_doubt(out, classes)
+    smooth(out, classes)
 
 
 @inlined
-def with_doubt(probabilities: Floats, classes: Classes) -> None:
-    add_scaled(probabilities, classes.known, _DOUBT)
+def smooth(probabilities: Floats, classes: ClassFacts) -> None:
+    add_scaled(probabilities, classes.known, _SMOOTHING)
     normalise(probabilities)
 
 
 @part
 def keep(views: Floats, classes: int, kept: Bytes) -> None:
     for place in range(classes):
-        for expert in range(EXPERTS):
-            kept[place * EXPERTS + expert] = int(
+        for expert in range(VIEWS):
+            kept[place * VIEWS + expert] = int(
                 min(max(0.5 - _PER_UNIT * views[expert, FIRST_CLASS + place], 0), 255)
             )
 
@@ -62,14 +63,14 @@ def recall(kept: Bytes, classes: int, views: Floats) -> None:
     """A class that was not known then gets every expert's lowest opinion."""
     views[:] = -255 / _PER_UNIT
     for place in range(classes):
-        for expert in range(EXPERTS):
-            views[expert, FIRST_CLASS + place] = kept[place * EXPERTS + expert] / -_PER_UNIT
+        for expert in range(VIEWS):
+            views[expert, FIRST_CLASS + place] = kept[place * VIEWS + expert] / -_PER_UNIT
 
 
 @part
 def learn(
     mixer: Mixer,
-    classes: Classes,
+    classes: ClassFacts,
     views: Floats,
     step: int,
     truth: int,
@@ -89,9 +90,9 @@ def learn(
     )
 
     mean = 0.0
-    for expert in range(EXPERTS):
+    for expert in range(VIEWS):
         gradient[expert] = dot(errors, views[expert])
-        mean += gradient[expert] / EXPERTS
+        mean += gradient[expert] / VIEWS
     for knot in range(KNOTS):
         share = _share(knot, step, len(mixer.sharpness))
         _move_trust(mixer.trust[knot], mixer.trust_effort[knot], gradient, mean, share)
@@ -100,10 +101,10 @@ def learn(
 @part
 def _move_trust(trust: Floats, effort: Floats, gradient: Floats, mean: float, share: float) -> None:
     whole = 1e-9
-    for expert in range(EXPERTS):
+    for expert in range(VIEWS):
         slope = share * (gradient[expert] - mean)
         effort[expert] = effort[expert] * _KEPT_EFFORT + slope * slope
         trust[expert] = max(0.0, trust[expert] + _RATE * slope / math.sqrt(effort[expert] + _FIRST_EFFORT))
         whole += trust[expert]
-    for expert in range(EXPERTS):
+    for expert in range(VIEWS):
         trust[expert] /= whole

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Bytes, Floats, Integers
 from shoal.learners.forecaster.features import Features
-from shoal.learners.forecaster.memory import Bytes, Floats, Integers
 from shoal.learners.forecaster.scale import Scale
 from shoal.learners.labels import Label
 
@@ -20,7 +20,7 @@ RESTART = 8
 """The entity's history is forgotten first."""
 
 
-class Records(NamedTuple):
+class PeriodRecords(NamedTuple):
     """Periods of entities, in order of arrival. A class is a place in a list of labels, or NO_LABEL."""
 
     kinds: Bytes
@@ -36,9 +36,9 @@ class Records(NamedTuple):
     """[record, step]"""
     features: Features
 
-    def take(self, rows: NDArray[np.integer] | slice) -> "Records":
+    def take(self, rows: NDArray[np.integer] | slice) -> "PeriodRecords":
         columns = [column[rows] for column in self[:-1]]
-        return Records._make([*columns, self.features.take(rows)])
+        return PeriodRecords._make([*columns, self.features.take(rows)])
 
 
 class Outlook(NamedTuple):

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from shoal.learners.forecaster.memory import Integers
+from shoal.kernels.arrays import Integers
 from shoal.learners.forecaster.records import Forecasts, Outlook
 
 Scenario = tuple[tuple[int, ...], float]

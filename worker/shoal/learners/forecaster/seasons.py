@@ -1,17 +1,9 @@
 """What time does to all entities: the length of their seasons, and the trend of their classes."""
 
+from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.learners.forecaster.history import AWAITED, class_at
-from shoal.learners.forecaster.memory import (
-    FIRST_CLASS,
-    NO_CLASS,
-    PERIODS,
-    YEAR,
-    Bytes,
-    Floats,
-    Seasons,
-    Shape,
-)
+from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, PERIODS, YEAR, Seasons, Shape
 from shoal.learners.forecaster.shares import add_scaled, clear, normalise, set_scaled, total_of
 
 _LONGEST_CYCLE = 170
@@ -48,9 +40,9 @@ def review_cycle(seasons: Seasons) -> None:
     for lag in range(1, _LONGEST_CYCLE + 1):
         if pairs[lag] < max(30, pairs[1] / 10):  # The first pairs at a lag all come from a few periods.
             continue
-        rate, doubt = equal[lag] / pairs[lag], 1.5 / pairs[lag] ** 0.5
-        rise = rate - doubt - lowest - _LEAST_RISE
-        lowest = min(lowest, rate + doubt)
+        rate, error = equal[lag] / pairs[lag], 1.5 / pairs[lag] ** 0.5
+        rise = rate - error - lowest - _LEAST_RISE
+        lowest = min(lowest, rate + error)
         # A multiple of the cycle rises as much as the cycle itself.
         if rise > best_rise * (1.0 if lag == best + 1 else 1.2):
             best, best_rise = lag, rise

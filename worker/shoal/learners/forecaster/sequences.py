@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
+from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, every, load, log, store
 from shoal.learners.forecaster.context import Context
 from shoal.learners.forecaster.counts import count
-from shoal.learners.forecaster.memory import FIRST_CLASS, Bytes, Classes, Clusters, Floats, Shape
+from shoal.learners.forecaster.memory import FIRST_CLASS, ClassFacts, Clusters, Shape
 from shoal.learners.forecaster.shares import add_scaled, dot, set_scaled, softmax, to_errors, total_of
 
 _NOVEL = 0.2
@@ -53,7 +54,7 @@ def predict(clusters: Clusters, chances: Floats, step: int, out: Floats) -> None
 @part
 def learn(
     clusters: Clusters,
-    classes: Classes,
+    classes: ClassFacts,
     shape: Shape,
     context: Context,
     segment: int,
@@ -96,7 +97,7 @@ def _cluster_for(clusters: Clusters, shape: Shape, segment: int, sequence: Bytes
 
 @part
 def _join(
-    clusters: Clusters, classes: Classes, shape: Shape, segment: int, cluster: int, sequence: Bytes
+    clusters: Clusters, classes: ClassFacts, shape: Shape, segment: int, cluster: int, sequence: Bytes
 ) -> None:
     size = min(clusters.sizes[segment, cluster] + 1, _REMEMBERED)
     clusters.sizes[segment, cluster] = size
@@ -113,7 +114,7 @@ def _join(
 
 
 @inlined
-def _describe(clusters: Clusters, classes: Classes, shape: Shape, step: int, cluster: int) -> float:
+def _describe(clusters: Clusters, classes: ClassFacts, shape: Shape, step: int, cluster: int) -> float:
     """Work out one step's costs and representative. Returns the members' mean distance to each other."""
     profile, costs = clusters.profiles[step, cluster], clusters.costs[step, :, cluster]
     best, spread = FIRST_CLASS, 0.0

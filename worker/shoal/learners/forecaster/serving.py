@@ -1,10 +1,8 @@
 """The compiled loops: over records while serving, and over lessons when replaying the log."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from shoal.kernels.arrays import Bytes, Doubles, Floats, Integers
 from shoal.kernels.compiled import leaf_kernel, merged, part
 from shoal.learners.forecaster.context import Workspace
 from shoal.learners.forecaster.features import Keys, count_of, learn_scales, write_features
@@ -28,10 +26,11 @@ from shoal.learners.forecaster.history import (
     whole_size,
 )
 from shoal.learners.forecaster.learning import is_whole, learn_future, learn_label, read_sequence
-from shoal.learners.forecaster.memory import NO_CLASS, Bytes, Doubles, Floats, Integers, Memory, Shape
-from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART, Records
+from shoal.learners.forecaster.memory import NO_CLASS, Memory, Shape
+from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART, PeriodRecords
 from shoal.learners.forecaster.shares import set_scaled
 from shoal.learners.forecaster.timeline import (
+    COUNTED,
     CURRENT,
     EMPTY,
     FALLBACK,
@@ -40,6 +39,7 @@ from shoal.learners.forecaster.timeline import (
     next_layout,
     place_record,
 )
+from shoal.learners.layout import Array, Values, scratch
 
 NO_LESSON = -1
 
@@ -47,30 +47,30 @@ NO_LESSON = -1
 class Job(NamedTuple):
     """Records to serve, with slots for classes and places in `versions` for entities, and room for the results."""
 
-    records: Records
+    records: PeriodRecords
     learning: bool
     arena: Bytes
     """The stored histories, and after them a new version for each record."""
     stored: Integers
     """Where each entity's stored bytes begin in the arena, and where the last end."""
-    versions: Integers
-    """[entity, CURRENT or FALLBACK]: places in the arena."""
-    sizes: Integers
-    written: Integers
-    """[record]: where its version of the history begins and ends, and the age that it teaches or NO_LESSON."""
-    kept_at: Integers
-    """Where in the arena each record's forecast is kept for scoring, or 0."""
-    lessons: Integers
-    current: Bytes
-    predicted: Bytes
-    probabilities: Floats
-    chances: Floats
-    """This and the next two are empty unless whole sequences are wanted."""
-    representatives: Bytes
-    exemplars: Bytes
     matured: Bytes
     """[forecast]: the true classes, the forecast ones, and the class that it was made from."""
-    counts: NDArray[np.int64]
+    versions: Annotated[Integers, scratch("i8", "entities", 2)]
+    """[entity, CURRENT or FALLBACK]: places in the arena."""
+    sizes: Annotated[Integers, scratch("i8", "entities", 2)]
+    written: Annotated[Integers, Array(("records", 3), Values("i8"), fill=NO_LESSON)]
+    """Where a record's version of the history begins and ends, and the age that it teaches or NO_LESSON."""
+    kept_at: Annotated[Integers, scratch("i8", "records")]
+    """Where in the arena each record's forecast is kept for scoring, or 0."""
+    lessons: Annotated[Integers, scratch("i8", "records")]
+    current: Annotated[Bytes, scratch("u1", "records")]
+    predicted: Annotated[Bytes, scratch("u1", "records", "steps")]
+    probabilities: Annotated[Floats, scratch("f4", "records", "steps", "classes")]
+    chances: Annotated[Floats, scratch("f4", "outlooks", "segments", "clusters")]
+    """This and the next two are empty unless whole sequences are wanted."""
+    representatives: Annotated[Bytes, scratch("u1", "outlooks", "sequences", "steps")]
+    exemplars: Annotated[Bytes, scratch("u1", "outlooks", "sequences", "steps")]
+    counts: Annotated[Integers, scratch("i8", len(COUNTED))]
 
 
 @leaf_kernel
@@ -145,7 +145,7 @@ def _serve_one(
 
 
 @part
-def _write_record(memory: Memory, records: Records, record: int, history: History, age: int) -> bool:
+def _write_record(memory: Memory, records: PeriodRecords, record: int, history: History, age: int) -> bool:
     """Returns whether it brings the period's first label. A later one corrects the history and teaches nothing."""
     label, unlabelled = records.labels[record], class_at(history.labels, age, False) == NO_CLASS
     if not records.kinds[record] & CORRECT:
@@ -221,7 +221,7 @@ def replay(
     futures: Bytes,
     names: Keys,
     numbers: Doubles,
-    scratch: Bytes,
+    room: Bytes,
     work: Workspace,
 ) -> None:
     for lesson in range(len(ages)):
@@ -234,7 +234,7 @@ def replay(
         layout = Layout(
             was.period, labels, origins, shape.classes, min(was.width, shape.max_features), shape.horizon
         )
-        history = carry(data, at, scratch, 0, layout, memory.classes, work.slots)
+        history = carry(data, at, room, 0, layout, memory.classes, work.slots)
         future = ahead[lesson] != 0
         for step in range(shape.horizon):
             work.sequence[step] = work.slots[futures[lesson, step] & (AWAITED - 1)]

@@ -1,8 +1,9 @@
 """What a user may choose about the forecaster. Imports neither numpy nor numba, so that it loads quickly."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
+from shoal.learners.labels import KnownClasses
 from shoal.learners.settings import check_choice, check_count
 
 MOST_PERIOD = 1 << 53
@@ -39,12 +40,8 @@ class ForecasterSettings:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, ("mixed", "textbook"))
-        names = {
-            str(label).lower() if type(label) is bool else str(label)
-            for label in checked_labels("order", self.order)
-        }
-        if len(names) < len(self.order):
-            raise ValueError("order names a class twice")
+        if "" in KnownClasses.checked("order", self.order).labels:
+            raise ValueError("order must list classes, and an empty text is none")
         check_count("horizon", self.horizon, 0, 100)
         check_count("cycle", 0 if self.cycle is None else self.cycle, 0, 10_000)
         check_count("clusters", self.clusters, int(self.method == "textbook"), 128)
@@ -58,24 +55,6 @@ class ForecasterSettings:
         if not sound or list(self.values) != sorted(self.values):
             raise ValueError("values must be finite numbers that do not fall")
 
-    @classmethod
-    def from_state(cls, state: object) -> "ForecasterSettings":
-        """From what `asdict` gave, after storage has turned its tuples into lists."""
-        if not isinstance(state, dict) or state.keys() != {field.name for field in fields(cls)}:
-            raise ValueError("the forecaster's settings are not those of this format")
-        values: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in state.items()
-        }
-        return cls(**values)
-
     @property
     def segments(self) -> int:
         return -(-self.horizon // self.segment)
-
-
-def checked_labels(name: str, labels: object) -> tuple[str | int | bool, ...]:
-    if not isinstance(labels, list | tuple) or not all(
-        isinstance(label, str | int) and label != "" for label in labels
-    ):
-        raise ValueError(f"{name} must list classes: texts, integers or booleans")
-    return tuple(labels)

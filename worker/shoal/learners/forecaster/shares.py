@@ -1,8 +1,8 @@
 """Rows of scores and probabilities, a whole number of `Lanes` long."""
 
+from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, every, exp, greatest, load, log, minimum, store, total
-from shoal.learners.forecaster.memory import Floats
 
 FLOOR = 0.002
 """No expert may call a class less likely than this, so that none has a veto."""

@@ -4,9 +4,10 @@ A leap in either direction may be a wrong date. So the history from before it is
 entity's next record continues whichever of the two is nearer.
 """
 
+from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import part
 from shoal.learners.forecaster.history import AWAITED, FEATURES, Layout, layout_at, opened
-from shoal.learners.forecaster.memory import Bytes, Integers, Shape
+from shoal.learners.forecaster.memory import Shape
 
 EMPTY = 0
 """The arena begins with a history of nothing."""

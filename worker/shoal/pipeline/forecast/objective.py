@@ -3,7 +3,7 @@
 import numpy as np
 
 from shoal.hooks import Metric, PluginError, Scale, Sequences
-from shoal.learners.forecaster.memory import Floats
+from shoal.kernels.arrays import Floats
 from shoal.learners.forecaster.records import Forecasts
 from shoal.learners.forecaster.scenarios import draw_futures
 

@@ -12,7 +12,7 @@ from shoal.kernels.arrays import Integers
 from shoal.learners.batch import NO_LABEL, Answers, Table
 from shoal.learners.forecaster.features import features_of
 from shoal.learners.forecaster.forecaster import Forecaster
-from shoal.learners.forecaster.records import FUTURE, Records
+from shoal.learners.forecaster.records import FUTURE, PeriodRecords
 from shoal.monitor.forecast_scorer import Scorer
 from shoal.pipeline.batch import Batch
 from shoal.pipeline.forecast.calendar import Calendar
@@ -112,7 +112,7 @@ class ForecastStage:
 
 def _records(
     plan: HistoryPlan, table: Table, classes: BatchLabels, forecaster: Forecaster, counts: Counter[str]
-) -> Records:
+) -> PeriodRecords:
     visits, settings = plan.visits, forecaster.settings
     rows = np.array([visit.row for visit in visits])
     kinds = np.array([visit.kind for visit in visits], np.uint8)
@@ -125,7 +125,7 @@ def _records(
     for row in np.flatnonzero(kinds == FUTURE).tolist():
         future = (visits[row].event.future or [])[: settings.horizon]
         futures[row, : len(future)] = classes.places([*future])
-    return Records(
+    return PeriodRecords(
         kinds,
         plan.places,
         turns=plan.keys & 0xFFFF,

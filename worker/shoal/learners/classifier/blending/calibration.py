@@ -4,9 +4,10 @@ The mixer judges a late lesson under today's weights, which have learned from th
 answer had no such help, so the mixer ends up too sure. The factor takes that back, and changes no ranking.
 """
 
+from shoal.kernels.arrays import Floats, Record
 from shoal.kernels.compiled import inlined
 from shoal.learners.arithmetic import highest, softmax
-from shoal.learners.classifier.memory import SERVED, Floats, Record
+from shoal.learners.experts import SERVED
 
 CAUTION, EVIDENCE = range(2)
 """The factor is 1 less the caution. The evidence is the curvature of the lessons that it rests on."""

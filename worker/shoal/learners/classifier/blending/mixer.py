@@ -2,31 +2,45 @@
 
 import numpy as np
 
+from shoal.kernels.arrays import Floats, Record
 from shoal.kernels.compiled import inlined
-from shoal.kernels.lanes import absolute, below, clip, every, load, only, store, total, within
+from shoal.kernels.lanes import WIDTH, absolute, below, clip, every, load, only, store, total, within
 from shoal.learners.arithmetic import softmax
-from shoal.learners.classifier.blending.opinions import FOREST
-from shoal.learners.classifier.memory import EXPERTS, Floats, Record
+from shoal.learners.experts import OPINION_COUNT, OPINION_NAMES, OPINIONS
+from shoal.learners.learner import require_known
 
-FIRST_WEIGHT = 0.08
-FIRST_FOREST_WEIGHT = 0.25
-FIRST_DOUBT = 0.05
+FIRST_VARIANCE = 0.05
 TRADE_OFF = 0.8
 """How much surer the mixer starts of the weights' sum than of each weight."""
-WANDER = 1e-6
-LATE_WANDER = 1e-7
+PROCESS_NOISE = 1e-6
+LATE_PROCESS_NOISE = 1e-7
 """What was right a while ago is often wrong now, so the weights follow late lessons more slowly."""
 
 
-def start_mixer(mixer: Floats) -> None:
-    mixer[0, :EXPERTS], mixer[0, FOREST] = FIRST_WEIGHT, FIRST_FOREST_WEIGHT
-    mixer[1:, :EXPERTS] = FIRST_DOUBT * (np.eye(EXPERTS) - TRADE_OFF / EXPERTS)
+def first_mixer() -> Floats:
+    mixer = np.zeros((1 + OPINION_COUNT, WIDTH), np.float32)
+    mixer[0, :OPINION_COUNT] = [opinion.first_weight for opinion in OPINIONS]
+    mixer[1:, :OPINION_COUNT] = FIRST_VARIANCE * (np.eye(OPINION_COUNT) - TRADE_OFF / OPINION_COUNT)
+    return mixer
+
+
+def with_todays_opinions(stored: object, names: object) -> Floats:
+    """A stored mixer, rearranged by its opinions' names. A new one has no weight, and no covariance with others."""
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError("the model's opinions must be a list of names")
+    if not isinstance(stored, np.ndarray) or (stored.dtype, stored.shape) != ("f4", (1 + len(names), WIDTH)):
+        raise ValueError("the model's mixer does not match its opinions")
+    require_known(names, OPINION_NAMES)
+    mixer, lanes = np.zeros_like(first_mixer()), np.array(list(map(OPINION_NAMES.index, names)), np.intp)
+    np.fill_diagonal(mixer[1:], FIRST_VARIANCE)
+    mixer[np.ix_(np.append(0, 1 + lanes), lanes)] = stored[:, : len(lanes)]
+    return mixer
 
 
 @inlined
 def blend(mixer: Floats, event: Record, classes: int) -> None:
     """Leaves each class's score in `event.probabilities`."""
-    weights = load(mixer, (0, 0)) * within(0, EXPERTS)
+    weights = load(mixer, (0, 0)) * within(0, OPINION_COUNT)
     for label in range(classes):
         event.probabilities[label] = total(weights * load(event.opinions, (label, 0)))
 
@@ -36,20 +50,20 @@ def teach_mixer(mixer: Floats, event: Record, classes: int, label: int, weight: 
     """A Kalman step on the log loss. The experts agree too often for plain gradient steps to part them."""
     blend(mixer, event, classes)
     softmax(event.probabilities, classes)
-    expected, wander = every(0.0), LATE_WANDER if is_late else WANDER
+    expected, noise = every(0.0), LATE_PROCESS_NOISE if is_late else PROCESS_NOISE
     for other in range(classes):
         expected += load(event.opinions, (other, 0)) * event.probabilities[other]
-    gradient = (load(event.opinions, (label, 0)) - expected) * within(0, EXPERTS) * weight
+    gradient = (load(event.opinions, (label, 0)) - expected) * within(0, OPINION_COUNT) * weight
     store(event.direction, 0, gradient)
     direction = every(0.0)
-    for expert in range(EXPERTS):
+    for expert in range(OPINION_COUNT):
         direction += load(mixer, (1 + expert, 0)) * event.direction[expert]
     direction = clip(direction, -100.0, 100.0)
     gain = 1 / (1 + max(total(direction * gradient), 0.0))
     store(mixer, (0, 0), clip(load(mixer, (0, 0)) + direction * gain, -4.0, 4.0))
     store(event.direction, 0, direction)
-    for expert in range(EXPERTS):
-        doubt = load(mixer, (1 + expert, 0)) - direction * event.direction[expert] * gain
-        # An expert with no doubt at all keeps its weight: so a benchmark can leave one out.
-        diagonal = only(0, expert) * below(doubt, FIRST_DOUBT) * below(0.0, absolute(doubt))
-        store(mixer, (1 + expert, 0), clip(doubt + diagonal * wander, -1.0, 1.0))
+    for expert in range(OPINION_COUNT):
+        variance = load(mixer, (1 + expert, 0)) - direction * event.direction[expert] * gain
+        # An expert with no variance at all keeps its weight: so a benchmark can leave one out.
+        diagonal = only(0, expert) * below(variance, FIRST_VARIANCE) * below(0.0, absolute(variance))
+        store(mixer, (1 + expert, 0), clip(variance + diagonal * noise, -1.0, 1.0))

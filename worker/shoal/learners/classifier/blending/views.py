@@ -9,17 +9,19 @@ train on, since they were chosen without the label. Its last two bytes say which
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH
 from shoal.learners.arithmetic import likeliest
 from shoal.learners.batch import VIEW_BYTES
-from shoal.learners.classifier.memory import SERVED, Memory, Record
+from shoal.learners.classifier.memory import Memory
+from shoal.learners.experts import SERVED
 
 View = NDArray[np.uint8]
 
 KEY_BYTES, TRAILER_BYTES = 4, 2
-OPINIONS = SERVED + 1
-ENTRY_BYTES = KEY_BYTES + OPINIONS
+VIEWED = SERVED + 1
+ENTRY_BYTES = KEY_BYTES + VIEWED
 ENTRIES = (VIEW_BYTES - TRAILER_BYTES) // ENTRY_BYTES
 STEPS_PER_NAT = 24.0
 
@@ -35,7 +37,7 @@ def write_view(memory: Memory, event: Record, view: View) -> None:
         event.probabilities[label] = -1
         for byte in range(KEY_BYTES):
             view[start + byte] = (memory.classes[label].key >> (8 * byte)) & 255
-        for expert in range(OPINIONS):
+        for expert in range(VIEWED):
             surprise = 0.5 - event.opinions[label, expert] * STEPS_PER_NAT
             view[start + KEY_BYTES + expert] = min(max(int(surprise), 0), 255)
 
@@ -59,7 +61,7 @@ def read_view(view: View, key: int, event: Record) -> tuple[int, int]:
         if stored == key:
             right = count
         for expert in range(WIDTH):
-            surprise = view[start + KEY_BYTES + expert] if expert < OPINIONS else 0
+            surprise = view[start + KEY_BYTES + expert] if expert < VIEWED else 0
             event.opinions[count, expert] = surprise * (-1 / STEPS_PER_NAT)
         count += 1
     return count, right

@@ -4,9 +4,10 @@ A cluster's shape has three planes, each with a value for every feature: the cen
 the cluster's own relevance, which is stored less 1 so that a feature new to the cluster weighs as usual.
 """
 
+from shoal.kernels.arrays import Floats, Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, Lanes, below, every, load, maximum, minimum, store, total, within
-from shoal.learners.classifier.memory import BLOCK, CENTRE, OWN_RELEVANCE, SPREAD, Floats, Memory, Record
+from shoal.learners.classifier.memory import BLOCK, CENTRE, OWN_RELEVANCE, SPREAD, Memory
 from shoal.learners.classifier.scaling import REACH
 
 CANDIDATES = 32
@@ -65,15 +66,15 @@ def absorb(shapes: Floats, place: int, event: Record, features: int, share: floa
 
 
 @inlined
-def renew_relevance(shapes: Floats, place: int, features: int, size: float, doubt: float) -> None:
+def renew_relevance(shapes: Floats, place: int, features: int, size: float, prior: float) -> None:
     """The tighter a cluster is along a feature, the more that weighs in it. The weights average 1.
 
-    `doubt` adds that many imaginary samples of ordinary spread, so a small cluster weighs all about equally.
+    `prior` adds that many imaginary samples of ordinary spread, so a small cluster weighs all about equally.
     """
     sums = every(0.0)
     for at in range(0, features, WIDTH):
         spread = maximum(load(shapes, (place, SPREAD, at)), 0.0)
-        tightness = within(at, features) / (spread * size + doubt)
+        tightness = within(at, features) / (spread * size + prior)
         store(shapes, (place, OWN_RELEVANCE, at), tightness)
         sums += tightness
     scale = features / (total(sums) + 1e-30)
@@ -95,7 +96,7 @@ def join_cluster(memory: Memory, place: int, event: Record, largest: float) -> N
 @inlined
 def start_cluster(memory: Memory, event: Record, label: int) -> int:
     core = memory.core
-    if core.clusters < core.max_clusters:
+    if core.clusters < memory.limits.max_clusters:
         place: int = core.clusters
         core.clusters += 1
     else:
@@ -142,17 +143,18 @@ def _publish(memory: Memory, place: int) -> None:
 
 
 @inlined
-def convert_feature(memory: Memory, feature: int, factor: float, offset: float) -> None:
-    """Restate every cluster in a feature's new origin and unit."""
-    _convert(memory.shapes, memory.core.clusters, feature, factor, offset)
-    _convert(memory.group_shapes, memory.core.groups, feature, factor, offset)
-    _convert(memory.profiles, memory.core.classes, feature, factor, offset)
+def convert_feature(memory: Memory, change: tuple[int, float, float]) -> None:
+    """Restate every cluster in a feature's new origin and unit, by a factor and an offset."""
+    feature = change[0]
+    convert_shapes(memory.shapes, memory.core.clusters, change)
+    convert_shapes(memory.group_shapes, memory.core.groups, change)
     for place in range(memory.core.clusters):
         memory.scan[place // BLOCK, feature, place & (BLOCK - 1)] = memory.shapes[place, CENTRE, feature]
 
 
 @inlined
-def _convert(shapes: Floats, count: int, feature: int, factor: float, offset: float) -> None:
+def convert_shapes(shapes: Floats, count: int, change: tuple[int, float, float]) -> None:
+    feature, factor, offset = change
     for place in range(count):
         centre = shapes[place, CENTRE, feature] * factor + offset
         shapes[place, CENTRE, feature] = min(max(centre, -4 * REACH), 4 * REACH)

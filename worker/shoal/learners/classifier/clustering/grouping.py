@@ -5,14 +5,16 @@ that are mutually nearest. If their classes differ, each has met its nearest gro
 both are closed; and so, later, is any group whose nearest is closed.
 """
 
+from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, load, store, within
 from shoal.learners.arithmetic import fill
 from shoal.learners.classifier.clustering.clusters import absorb, plain_distance, renew_relevance
 from shoal.learners.classifier.clustering.neighbours import FAR
-from shoal.learners.classifier.memory import CENTRE, LARGE, OWN_RELEVANCE, SPREAD, TEXT, Memory, Record
+from shoal.learners.classifier.memory import CENTRE, OWN_RELEVANCE, SPREAD, TEXT, Memory
+from shoal.learners.layout import LARGE
 
-GROUP_DOUBT = 1.0
+GROUP_PRIOR = 1.0
 """One imaginary sample of ordinary spread keeps a feature with no variance from taking all the weight."""
 
 
@@ -24,7 +26,7 @@ def regroup(memory: Memory, event: Record) -> None:
     _gather(memory, event)
     for feature in range(memory.core.features):
         memory.relevance[feature] = (
-            _association(memory, event, feature) if memory.core.global_relevance else 1
+            _association(memory, event, feature) if memory.limits.global_relevance else 1
         )
 
 
@@ -44,11 +46,11 @@ def start_group(memory: Memory, place: int) -> None:
 
 @inlined
 def weigh_group(memory: Memory, place: int) -> None:
-    if memory.core.global_relevance:
+    if memory.limits.global_relevance:
         fill(memory.group_shapes[place, OWN_RELEVANCE], memory.core.features, 0.0)
     else:
         renew_relevance(
-            memory.group_shapes, place, memory.core.features, memory.groups[place].size, GROUP_DOUBT
+            memory.group_shapes, place, memory.core.features, memory.groups[place].size, GROUP_PRIOR
         )
 
 

@@ -1,5 +1,6 @@
 """The search for the clusters nearest to an event, and the global relevance that it teaches."""
 
+from shoal.kernels.arrays import Floats, Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import (
     WIDTH,
@@ -24,7 +25,7 @@ from shoal.kernels.lanes import (
     within,
 )
 from shoal.learners.classifier.clustering.clusters import distance, mismatch, weights_in
-from shoal.learners.classifier.memory import BLOCK, Floats, Memory, Record
+from shoal.learners.classifier.memory import BLOCK, Memory
 
 FAR = 1e30
 TINY = 1e-9

@@ -1,10 +1,11 @@
 """Which features decided an answer, by the relevance of the cluster that gave it."""
 
+from shoal.kernels.arrays import Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined, leaf_kernel
 from shoal.kernels.lanes import WIDTH, every, load, maximum, store, total
 from shoal.learners.arithmetic import fill
 from shoal.learners.classifier.clustering.clusters import mismatch, weights_in
-from shoal.learners.classifier.memory import CENTRE, TEXT, Floats, Memory, Record, Records
+from shoal.learners.classifier.memory import CENTRE, TEXT, Memory
 from shoal.learners.classifier.reading import NUMERIC_CAP, TEXT_CAP
 
 
@@ -23,7 +24,7 @@ def shares_at_centres(memory: Memory, event: Record, shares: Floats) -> None:
 
 @inlined
 def record_shares(
-    clusters: Records, shapes: Floats, own: int, event: Record, features: int, shares: Floats
+    clusters: RecordArray, shapes: Floats, own: int, event: Record, features: int, shares: Floats
 ) -> None:
     """How much nearer each feature puts the event to its own cluster than to those of other classes.
 
@@ -42,7 +43,7 @@ def record_shares(
 
 
 @inlined
-def _sum_rivals(clusters: Records, shapes: Floats, own: int, event: Record, features: int) -> float:
+def _sum_rivals(clusters: RecordArray, shapes: Floats, own: int, event: Record, features: int) -> float:
     """Sum the other classes' mismatches into `event.sums`, the large and near ones most. Returns their weight."""
     fill(event.sums, features, 0.0)
     pulls = 0.0

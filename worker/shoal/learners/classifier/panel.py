@@ -1,0 +1,63 @@
+"""All the experts at once: their states side by side, and one compiled call for each thing that they do."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from shoal.kernels.arrays import Record
+from shoal.kernels.compiled import inlined, merged
+from shoal.learners.classifier.memory import Memory
+from shoal.learners.experts import EXPERTS, OPINIONS
+from shoal.learners.experts.expert import Expert
+
+Call = Callable[[Any, Memory, Any], None]
+Panel: Any = NamedTuple("Panel", [(name, expert.state) for name, expert in EXPERTS.items()])  # type: ignore[misc]
+
+
+class Learned(NamedTuple):
+    """All that a classifier has learned."""
+
+    common: Memory
+    experts: Panel
+
+
+def _each(calls: Iterable[Call | None]) -> Call:
+    """numba cannot loop over functions, so each call is chained to those before it."""
+    chain: Call = _nothing
+    for place, call in enumerate(calls):
+        chain = _chained(chain, call, place) if call else chain
+    return chain
+
+
+@merged
+def _nothing(panel: Panel, memory: Memory, what: Any) -> None:
+    pass
+
+
+def _chained(earlier: Call, call: Call, place: int) -> Call:
+    @merged
+    def both(panel: Panel, memory: Memory, what: Any) -> None:
+        earlier(panel, memory, what)
+        call(panel[place], memory, what)
+
+    return both
+
+
+def _hearing(expert: Expert) -> Call:
+    first, count = OPINIONS.index(expert.opinions[0]), len(expert.opinions)
+
+    @inlined
+    def hear(own: Any, memory: Memory, event: Record) -> None:
+        for label in range(memory.core.classes):
+            for opinion in range(count):
+                event.opinions[label, first + opinion] = own.work.says[opinion, label]
+
+    return hear
+
+
+consult_all = _each(expert.consult for expert in EXPERTS.values())
+hear_all = _each(map(_hearing, EXPERTS.values()))
+teach_all = _each(expert.teach for expert in EXPERTS.values())
+amend_all = _each(expert.amend for expert in EXPERTS.values())
+clear_feature_in_all = _each(expert.clear_feature for expert in EXPERTS.values())
+clear_category_in_all = _each(expert.clear_category for expert in EXPERTS.values())
+rescale_all = _each(expert.rescale for expert in EXPERTS.values())
