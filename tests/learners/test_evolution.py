@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import shoal
+from shoal.learners import revision
 from tests.rig.manual import ROOT
 
 LATER = """
@@ -23,9 +24,10 @@ model.save("loaded.shoal")
 model.learn_many([{"x": n % 7, "shop": "ab"[n % 2]} for n in range(500)], [n % 2 for n in range(500)])
 model.save("later.shoal")
 states = [Model.unpack(open(f"{name}.shoal", "rb").read())[0].classifier.to_state() for name in ("loaded", "later")]
+lane = states[0]["names"]["opinions"].index("tallies")
 print(json.dumps({
     "loaded": list(loaded.values()),
-    "weights": [float(state["arrays"]["common.mixer"][0, state["names"]["opinions"].index("tallies")]) for state in states],
+    "weights": [float(state["arrays"]["common.mixer"][0, lane]) for state in states],
     "tallies": [float(state["arrays"]["experts.tallies.counts"].min()) for state in states],
     "array": states[0]["arrays"]["experts.priors.novelty"].tolist(),
     "setting": model.model.patience,
@@ -41,7 +43,7 @@ def insert(path, before, line):
 
 @pytest.fixture(scope="module")
 def later_release(tmp_path_factory):
-    """Runs Python with a changed copy of the source. The new expert is the manual's own, and is listed in the middle."""
+    """Runs Python with a changed copy of the source. The new expert is the manual's, listed before others."""
     folder = tmp_path_factory.mktemp("later")
     learners = Path(shutil.copytree(ROOT / "worker/shoal", folder / "shoal")) / "learners"
     recipe = (ROOT / "docs/methods.md").read_text().partition("## Adding an expert")[2]
@@ -67,8 +69,6 @@ def later_release(tmp_path_factory):
 
 
 def test_what_is_new_starts_fresh_and_then_learns(later_release, tmp_path):
-    from shoal.learners import revision
-
     earlier = shoal.Classifier()
     earlier.learn_many([{"x": n % 5, "shop": "ab"[n % 2]} for n in range(100)], [n % 2 for n in range(100)])
     earlier.save(tmp_path / "earlier.shoal")

@@ -18,7 +18,7 @@ from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers
 from shoal.learners.decision import decide
 from shoal.learners.labels import Label
 from shoal.learners.settings import Decision, ModelSettings
-from shoal.pipeline.labels import BatchLabels
+from shoal.pipeline.classes import Classes
 from shoal.replica.model import Model
 
 # River's metrics and pipelines accept only its own subclasses.
@@ -121,11 +121,8 @@ class Classifier(_Base):
     def __getstate__(self) -> dict[str, Any]:
         """Kernels need their arrays aligned, which pickle and deepcopy would not keep."""
         with self._lock:
-            return vars(self) | {
-                "_learned": self._current().pack(),
-                "_singles": copy.deepcopy(self._singles),
-                "_lock": None,
-            }
+            packed = self._current().pack()
+            return vars(self) | {"_learned": packed, "_singles": copy.deepcopy(self._singles), "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _learned=_unpacked(state["_learned"]), _lock=threading.Lock())
@@ -135,7 +132,7 @@ class Classifier(_Base):
         return self._learned
 
     def _run(self, rows: Rows, y: Any, action: int, delay: int = 0) -> Answers:
-        classes = BatchLabels()
+        classes = Classes()
         given = values_of(y, rows.size, "y") if action & LEARN else [None] * rows.size
         labels = classes.places(list(map(label_from, given)))
         places, actions = np.arange(rows.size, dtype=np.int32), np.full(rows.size, action, np.uint8)

@@ -1,5 +1,6 @@
 """The worker's forecaster: the whole pipeline, with one partition kept in memory."""
 
+import threading
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from os import PathLike
@@ -31,7 +32,7 @@ _OWN_PART = "python"
 
 
 class Forecaster:
-    """Forecasts each entity's class in its next `horizon` periods. One thread may use it at a time.
+    """Forecasts each entity's class in its next `horizon` periods. Threads may share it; they take turns.
 
     Further keywords are the worker's `forecast` settings, such as `order` or `cycle`. Periods are integers.
 
@@ -49,6 +50,7 @@ class Forecaster:
         self._settings = checked_settings(tree)
         self._learned, self._pipeline = Model.of(self._settings), Pipeline(self._settings)
         self._pipeline.add_partition(0, PartitionState())
+        self._lock = threading.RLock()
 
     def learn_one(self, x: Mapping[Any, Any], y: Label | None, *, entity: Entity, period: int) -> None:
         """Add a period to the entity's history, and learn from it."""
@@ -63,11 +65,11 @@ class Forecaster:
     def predict_proba_one(
         self, x: Mapping[Any, Any], y: Label | None = None, *, entity: Entity, period: int
     ) -> list[dict[Label, float]]:
-        steps = self.forecast_one(x, y, entity=entity, period=period).probabilities
-        assert self._learned.forecaster
-        labels = dict(
-            zip(self._learned.forecaster.scale.names, self._learned.forecaster.classes, strict=True)
-        )
+        forecaster = self._learned.forecaster
+        assert forecaster
+        with self._lock:
+            steps = self.forecast_one(x, y, entity=entity, period=period).probabilities
+            labels = dict(zip(forecaster.scale.names, forecaster.classes, strict=True))
         return [{labels[name]: chance for name, chance in step.items()} for step in steps]
 
     def forecast_one(
@@ -76,10 +78,13 @@ class Forecaster:
         """The whole record, as on the forecasts topic, with scenarios if the settings ask for them."""
         events = [_event(features_from(x), y, entity, period)]
         require_admissible(events, self._settings)
-        try:
-            return self._pipeline.step(replace(self._learned, paused=True), Batch.of(events)).forecasts()[0]
-        finally:
-            self._pipeline.rollback()
+        with self._lock:
+            try:
+                return self._pipeline.step(replace(self._learned, paused=True), Batch.of(events)).forecasts()[
+                    0
+                ]
+            finally:
+                self._pipeline.rollback()
 
     def learn_many(self, X: Any, y: Any, *, entity: Any, period: Any) -> None:  # noqa: N803
         """`y`, `entity` and `period` have a value for each row. The rows are taken in the order of their periods."""
@@ -94,18 +99,28 @@ class Forecaster:
 
     def save(self, path: str | PathLike[str]) -> None:
         """With the entities' histories. `shoal model import` takes the model from it, and leaves those."""
-        state, slices = self._pipeline.partitions[0], []
-        state.begin_checkpoint()
-        while state.checkpointing:
-            slices.append(state.next_slice())
-        snapshot = SNAPSHOT.unpack(self._learned.pack())
-        snapshot.learners[_OWN_PART] = {"slices": slices, "settings": asdict(self._settings.forecast)}
-        Path(path).write_bytes(SNAPSHOT.pack(snapshot))
+        Path(path).write_bytes(self._packed())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """A file from `backtest --save` or `model export` has no histories, so its entities start afresh."""
-        data = Path(path).read_bytes()
+        return cls._unpacked(Path(path).read_bytes(), path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._unpacked, (self._packed(), "The copy")
+
+    def _packed(self) -> bytes:
+        with self._lock:
+            state, slices = self._pipeline.partitions[0], []
+            state.begin_checkpoint()
+            while state.checkpointing:
+                slices.append(state.next_slice())
+            snapshot = SNAPSHOT.unpack(self._learned.pack())
+        snapshot.learners[_OWN_PART] = {"slices": slices, "settings": asdict(self._settings.forecast)}
+        return SNAPSHOT.pack(snapshot)
+
+    @classmethod
+    def _unpacked(cls, data: bytes, path: object) -> Self:
         learned, own = Model.unpack(data)[0], SNAPSHOT.unpack(data).learners.get(_OWN_PART, {})
         if not learned.forecaster:
             raise ShoalError(f"{path} holds no forecaster: it was made without a horizon.")
@@ -118,8 +133,9 @@ class Forecaster:
 
     def _learn(self, events: list[Event]) -> Outcome:
         require_admissible(events, self._settings)
-        outcome = self._pipeline.step(self._learned, Batch.of(events))
-        self._pipeline.commit()
+        with self._lock:
+            outcome = self._pipeline.step(self._learned, Batch.of(events))
+            self._pipeline.commit()
         return outcome
 
     def _batches(self, given: Any, *columns: Any) -> tuple[list[list[Event]], list[int]]:
