@@ -18,7 +18,7 @@ from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers
 from shoal.learners.decision import decide
 from shoal.learners.labels import Label
 from shoal.learners.settings import Decision, ModelSettings
-from shoal.pipeline.classes import Classes
+from shoal.pipeline.labels import BatchLabels
 from shoal.replica.model import Model
 
 # River's metrics and pipelines accept only its own subclasses.
@@ -132,7 +132,7 @@ class Classifier(_Base):
         return self._learned
 
     def _run(self, rows: Rows, y: Any, action: int, delay: int = 0) -> Answers:
-        classes = Classes()
+        classes = BatchLabels()
         given = values_of(y, rows.size, "y") if action & LEARN else [None] * rows.size
         labels = classes.places(list(map(label_from, given)))
         places, actions = np.arange(rows.size, dtype=np.int32), np.full(rows.size, action, np.uint8)
