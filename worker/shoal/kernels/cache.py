@@ -10,7 +10,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from xxhash import xxh3_64_hexdigest
 
 _IMPORT = re.compile(rb"^from (shoal[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_LISTED = re.compile(rb'^ +"(shoal[\w.]+)",$', re.MULTILINE)
+_MODULE_NAME = re.compile(rb'^ +"(shoal[\w.]+)",$', re.MULTILINE)
 
 
 class SourceCache(FunctionCache):  # type: ignore[misc]
@@ -46,7 +46,7 @@ def _imports(module: str) -> list[str]:
         for package, members in _IMPORT.findall(_source(module))
         for suffix in (b"", *(b"." + member for member in re.findall(rb"\w+", members)))
     ]
-    names += map(bytes.decode, _LISTED.findall(_source(module)))
+    names += map(bytes.decode, _MODULE_NAME.findall(_source(module)))
     return [name for name in dict.fromkeys(names) if name in sys.modules]
 
 

@@ -8,7 +8,7 @@ from shoal.learners.labels import UNKNOWN
 
 CODE_STEP = 2.0
 """Clusters hold a category as a number. Any two are far enough apart to count as a full mismatch."""
-FADING = 0.98
+USES_KEPT = 0.98
 
 
 @inlined
@@ -73,7 +73,7 @@ def _rarest(memory: Memory, bucket: int) -> int:
             return UNKNOWN
     for way in range(WAYS):
         place = int(memory.buckets[bucket, way])
-        memory.categories[place].uses *= FADING
+        memory.categories[place].uses *= USES_KEPT
         if memory.categories[place].uses < memory.categories[rarest].uses:
             rarest = place
     return rarest

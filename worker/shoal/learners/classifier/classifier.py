@@ -62,14 +62,7 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
     def learn(self, lessons: tuple[Table, Steps, Bytes]) -> None:
         self.run(*lessons)
 
-    def run(
-        self,
-        table: Table,
-        steps: Steps,
-        views: Bytes,
-        explain: int = 0,
-        meanwhile: Callable[[], object] | None = None,
-    ) -> Answers:
+    def run(self, table: Table, steps: Steps, views: Bytes, explain: int = 0) -> Answers:
         """Take the steps in order.
 
         A step that only predicts writes its row of `views`, and a late lesson reads it. Each answer names up
@@ -79,8 +72,6 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
             raise ValueError(f"a view must have {VIEW_BYTES} bytes")
         job = Job.of(table, steps, views, self._features, self._classes)
         collector = Collector(self._memory.common, len(steps.rows), explain)
-        if meanwhile:
-            meanwhile()
         while (outcome := self._take_steps(self._current_handle().addresses, job, collector.results)) != DONE:
             if outcome == MALFORMED:
                 raise ValueError("the table and its steps do not fit together")

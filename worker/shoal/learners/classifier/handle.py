@@ -23,7 +23,7 @@ Addresses = NDArray[np.uint64]
 Held = tuple[Memory, Panel, Record]
 
 _AXES = ("features", "classes", "categories", "buckets", "clusters", "groups", "opinions")
-_WORDS = 16 * len(declarations(Learned))
+_HANDLE_SIZE = 16 * len(declarations(Learned))
 """Enough for arrays of up to five axes: numba describes one in five words, and two for each axis."""
 
 
@@ -32,7 +32,7 @@ class Handle:
 
     def __init__(self, learned: Learned) -> None:
         self.learned, self.event = learned, new_workspace()
-        self.addresses = np.zeros(_WORDS, np.uint64)
+        self.addresses = np.zeros(_HANDLE_SIZE, np.uint64)
         _fill(self.addresses, (*learned, self.event))
 
 

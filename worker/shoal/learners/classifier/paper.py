@@ -32,7 +32,7 @@ from shoal.learners.classifier.steps import record_answer, take_steps
 
 GRID_REACH = 3.0
 """The grid spans this many standard deviations each way. Its outer cells are open."""
-LARGEST_CLUSTER = 1e6
+UNCAPPED_SIZE = 1e6
 LONGEST_WAIT = 2048
 """Grouping is repeated whenever the lessons have grown by a sixteenth, or by this many."""
 
@@ -109,12 +109,12 @@ def _learn(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> 
 
 @inlined
 def _join(memory: Memory, place: int, event: Record) -> None:
-    join_cluster(memory, place, event, LARGEST_CLUSTER)
+    join_cluster(memory, place, event, UNCAPPED_SIZE)
     cluster = memory.clusters[place]
     cluster.hits = cluster.size  # So that outliers are the first to make room.
     if cluster.group >= 0:
         group = memory.groups[cluster.group]
-        group.size = min(group.size + 1, LARGEST_CLUSTER)
+        group.size = min(group.size + 1, UNCAPPED_SIZE)
         absorb(memory.group_shapes, int(cluster.group), event, memory.core.features, 1 / group.size)
         weigh_group(memory, int(cluster.group))
 

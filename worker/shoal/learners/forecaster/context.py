@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 from shoal.kernels.arrays import Bytes, Floats, Integers
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, below, count_from, every, store
-from shoal.learners.forecaster.features import LINEAR, MIDDLE, PER_DEVIATION, TEXT, key_of, row_to_learn
+from shoal.learners.forecaster.features import LINEAR, MIDDLE, PER_DEVIATION, TEXT_SCORE, key_of, row_to_learn
 from shoal.learners.forecaster.history import FEATURE_BYTES, FEATURES, History, class_at
 from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, PATTERNS, VIEWS, InputRows, Seasons, Shape
 from shoal.learners.forecaster.seasons import read_trend
@@ -145,11 +145,11 @@ def _add_features(
     """For each feature: its bin, its magnitude with the present class, and for a number its standard score."""
     for at in range(0, FEATURE_BYTES * width, FEATURE_BYTES):
         key, score = int(features[at]) + 256 * int(features[at + 1]), int(features[at + 2])
-        quarters = 0 if score == TEXT else min(max((score - MIDDLE) * 4 // PER_DEVIATION, -8), 8)
+        quarters = 0 if score == TEXT_SCORE else min(max((score - MIDDLE) * 4 // PER_DEVIATION, -8), 8)
         keys[count], values[count] = key_of(_BIN, key, quarters), 1
         keys[count + 1], values[count + 1] = key_of(_CROSSED, key, 256 * current + int(features[at + 3])), 1
         count += 2
-        if score != TEXT:
+        if score != TEXT_SCORE:
             keys[count], values[count] = key_of(LINEAR, key, 0), (score - MIDDLE) / (2 * PER_DEVIATION)
             count += 1
     return count

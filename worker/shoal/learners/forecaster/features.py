@@ -16,16 +16,16 @@ from shoal.learners.forecaster.memory import KEYS, ROWS, InputRows
 
 Keys = NDArray[np.uint16]
 
-TEXT = 0
+TEXT_SCORE = 0
 """In place of a standard score, which is kept as MIDDLE + PER_DEVIATION times its value."""
 MIDDLE, PER_DEVIATION = 128, 30
 LINEAR = 1
-_REMEMBERED = 20_000
+_SCALE_MEMORY = 20_000
 _LARGEST = 1e150
 _ODD = np.uint64(0x2545F4914F6CDD1D)
 
 
-class Features(NamedTuple):
+class HashedFeatures(NamedTuple):
     """A row for each record, its features at the front. A name of 0 pads it."""
 
     names: Keys
@@ -34,15 +34,15 @@ class Features(NamedTuple):
     numbers: Doubles
 
     @classmethod
-    def blank(cls, rows: int, width: int) -> "Features":
+    def blank(cls, rows: int, width: int) -> "HashedFeatures":
         shape = (rows, width)
         return cls(np.zeros(shape, np.uint16), np.zeros(shape, np.uint16), np.full(shape, np.nan))
 
-    def take(self, rows: NDArray[np.integer] | slice) -> "Features":
-        return Features(self.names[rows], self.words[rows], self.numbers[rows])
+    def take(self, rows: NDArray[np.integer] | slice) -> "HashedFeatures":
+        return HashedFeatures(self.names[rows], self.words[rows], self.numbers[rows])
 
 
-def features_of(table: Table, limit: int) -> tuple[Features, NDArray[np.bool_]]:
+def features_of(table: Table, limit: int) -> tuple[HashedFeatures, NDArray[np.bool_]]:
     """Each row's first `limit` features that have a value, and whether it had more."""
     usable = ~np.isnan(table.numbers) | (table.words >= 0)
     before = np.concatenate([[0], usable.cumsum()])[table.starts]
@@ -51,7 +51,7 @@ def features_of(table: Table, limit: int) -> tuple[Features, NDArray[np.bool_]]:
     places = np.arange(len(rows)) - before[rows]
     fitting = places < limit
     cells, where = np.flatnonzero(usable)[fitting], (rows[fitting], places[fitting])
-    features = Features.blank(table.size, min(limit, int(counts.max(initial=0))))
+    features = HashedFeatures.blank(table.size, min(limit, int(counts.max(initial=0))))
     features.names[where] = _keys(table.names)[table.columns[cells]]
     features.words[where] = _keys([*table.texts, ""])[table.words[cells]]
     features.numbers[where] = table.numbers[cells].clip(-_LARGEST, _LARGEST)
@@ -89,14 +89,18 @@ def count_of(names: Keys) -> int:
 
 
 @part
-def write_features(cells: InputRows, features: Features, record: int, target: Bytes) -> int:
+def write_features(cells: InputRows, features: HashedFeatures, record: int, target: Bytes) -> int:
     """Each becomes a key, a standard score and an order of magnitude. Returns their number."""
     count = count_of(features.names[record])
     for place in range(count):
         key, number = int(features.names[record, place]), features.numbers[record, place]
         at = FEATURE_BYTES * place
         if math.isnan(number):
-            key, target[at + 2], target[at + 3] = key_of(0, key, int(features.words[record, place])), TEXT, 0
+            key, target[at + 2], target[at + 3] = (
+                key_of(0, key, int(features.words[record, place])),
+                TEXT_SCORE,
+                0,
+            )
         else:
             target[at + 2] = _score(cells.scales[cells.rows[key_of(LINEAR, key, 0)]], number)
             doublings = min(max(math.frexp(number)[1] + 32, 1), 127) if number else 0
@@ -122,7 +126,7 @@ def learn_scales(cells: InputRows, names: Keys, numbers: Doubles) -> None:
 
 @part
 def _learn_scale(scale: Doubles, number: float) -> None:
-    count, mean, variance = min(scale[0] + 1, _REMEMBERED), scale[1], scale[2]
+    count, mean, variance = min(scale[0] + 1, _SCALE_MEMORY), scale[1], scale[2]
     scale[0] = count
     if count <= 2:  # The smaller of the first two, since either might be an outlier.
         scale[1] = number if count == 1 or abs(number) < abs(mean) else mean

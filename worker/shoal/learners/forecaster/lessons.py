@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.forecaster.settings import MOST_CLASSES
+from shoal.learners.forecaster.settings import MOST_SLOTS
 from shoal.learners.labels import Label
 
 
@@ -36,7 +36,7 @@ class Lessons(NamedTuple):
         sized = ((self.sizes >= 0) & (self.sizes <= self.histories.size)).all()
         if not sized or self.histories.shape != (self.sizes.sum(),) or (self.ages < 0).any():
             raise ValueError("a history's size or a period's age is impossible")
-        if classes > MOST_CLASSES or self.distances.shape != (classes, classes):
+        if classes > MOST_SLOTS or self.distances.shape != (classes, classes):
             raise ValueError("the distances do not match the classes")
         if not np.all((self.distances >= 0) & (self.distances <= 1)):
             raise ValueError("a distance between classes is impossible")

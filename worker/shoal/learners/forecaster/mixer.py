@@ -12,10 +12,10 @@ from shoal.learners.forecaster.memory import FIRST_CLASS, KNOTS, VIEWS, ClassFac
 from shoal.learners.forecaster.shares import add_scaled, clear, dot, normalise, set_scaled, softmax, to_errors
 
 _PER_UNIT = 40
-_RATE, _SHARPNESS_RATE = 0.05, 0.05
+_TRUST_RATE, _SHARPNESS_RATE = 0.05, 0.05
 _FIRST_EFFORT = 300
 """Keeps the first few lessons from moving the trust far."""
-_KEPT_EFFORT = 0.99999
+_KEPT_SLOPES = 0.99999
 _SMOOTHING = 0.0005
 """Every known class keeps at least about this probability."""
 
@@ -84,7 +84,7 @@ def learn(
     to_errors(errors, truth)
 
     slope = dot(errors, scores)
-    effort = mixer.sharpness_effort[step] = mixer.sharpness_effort[step] * _KEPT_EFFORT + slope * slope
+    effort = mixer.sharpness_effort[step] = mixer.sharpness_effort[step] * _KEPT_SLOPES + slope * slope
     mixer.sharpness[step] = min(
         max(mixer.sharpness[step] + _SHARPNESS_RATE * slope / math.sqrt(effort + 10), -2), 2
     )
@@ -103,8 +103,10 @@ def _move_trust(trust: Floats, effort: Floats, gradient: Floats, mean: float, sh
     whole = 1e-9
     for expert in range(VIEWS):
         slope = share * (gradient[expert] - mean)
-        effort[expert] = effort[expert] * _KEPT_EFFORT + slope * slope
-        trust[expert] = max(0.0, trust[expert] + _RATE * slope / math.sqrt(effort[expert] + _FIRST_EFFORT))
+        effort[expert] = effort[expert] * _KEPT_SLOPES + slope * slope
+        trust[expert] = max(
+            0.0, trust[expert] + _TRUST_RATE * slope / math.sqrt(effort[expert] + _FIRST_EFFORT)
+        )
         whole += trust[expert]
     for expert in range(VIEWS):
         trust[expert] /= whole

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.kernels.arrays import Bytes, Floats, Integers
-from shoal.learners.forecaster.features import Features
+from shoal.learners.forecaster.features import HashedFeatures
 from shoal.learners.forecaster.scale import Scale
 from shoal.learners.labels import Label
 
@@ -34,7 +34,7 @@ class PeriodRecords(NamedTuple):
     """The predicted class, which stands in for a missing label."""
     futures: NDArray[np.int32]
     """[record, step]"""
-    features: Features
+    features: HashedFeatures
 
     def take(self, rows: NDArray[np.integer] | slice) -> "PeriodRecords":
         columns = [column[rows] for column in self[:-1]]

@@ -7,7 +7,7 @@ import numpy as np
 from shoal.kernels.arrays import Integers
 from shoal.learners.forecaster.records import Forecasts, Outlook
 
-Scenario = tuple[tuple[int, ...], float]
+Likelihood = tuple[tuple[int, ...], float]
 
 
 def _segment_starts(outlook: Outlook) -> list[int]:
@@ -15,12 +15,12 @@ def _segment_starts(outlook: Outlook) -> list[int]:
     return [segment * horizon // segments for segment in range(segments + 1)]
 
 
-def likeliest_scenarios(outlook: Outlook, forecast: int, count: int) -> list[Scenario]:
+def likeliest_scenarios(outlook: Outlook, forecast: int, count: int) -> list[Likelihood]:
     """The representatives of the likeliest clusters, each with the probability of a future like it.
 
     Segments are taken as independent. There are none until each segment has had a whole sequence to learn from.
     """
-    scenarios: list[Scenario] = [((), 1.0)]
+    scenarios: list[Likelihood] = [((), 1.0)]
     starts = _segment_starts(outlook)
     for segment, chances in enumerate(outlook.chances[forecast].tolist()):
         parts: Counter[tuple[int, ...]] = Counter()

@@ -7,7 +7,7 @@ from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, PERIODS, YEA
 from shoal.learners.forecaster.shares import add_scaled, clear, normalise, set_scaled, total_of
 
 _LONGEST_CYCLE = 170
-_LEAST_RISE = 0.05
+_LEAST_AGREEMENT_RISE = 0.05
 _REMEMBERED_PAIRS = 100_000
 _UNMOVED_ENTITIES = 5
 """Added to those seen, so that the first move of a period is not taken for everyone's."""
@@ -41,7 +41,7 @@ def review_cycle(seasons: Seasons) -> None:
         if pairs[lag] < max(30, pairs[1] / 10):  # The first pairs at a lag all come from a few periods.
             continue
         rate, error = equal[lag] / pairs[lag], 1.5 / pairs[lag] ** 0.5
-        rise = rate - error - lowest - _LEAST_RISE
+        rise = rate - error - lowest - _LEAST_AGREEMENT_RISE
         lowest = min(lowest, rate + error)
         # A multiple of the cycle rises as much as the cycle itself.
         if rise > best_rise * (1.0 if lag == best + 1 else 1.2):

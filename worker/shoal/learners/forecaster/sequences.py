@@ -18,9 +18,9 @@ from shoal.learners.forecaster.shares import add_scaled, dot, set_scaled, softma
 _NOVEL = 0.2
 """A sequence starts a cluster if it is this far from the nearest, for each period."""
 _REMEMBERED = 1000.0
-_KEPT = 0.999
+_KEPT_USAGE = 0.999
 _UNUSED = 0.5
-_RATE = 0.05
+_ASSIGNING_RATE = 0.05
 
 
 @part
@@ -70,8 +70,12 @@ def learn(
         row, value = context.rows[place], context.values[place]
         effort = np.float32(clusters.effort[row, segment] * 0.9999 + squared * value * value)
         clusters.effort[row, segment] = effort
-        add_scaled(clusters.weights[row, segment], errors, _RATE * value / math.sqrt(effort + np.float32(1)))
-    count(clusters.follows[segment, context.current], cluster, _KEPT)
+        add_scaled(
+            clusters.weights[row, segment],
+            errors,
+            _ASSIGNING_RATE * value / math.sqrt(effort + np.float32(1)),
+        )
+    count(clusters.follows[segment, context.current], cluster, _KEPT_USAGE)
 
 
 @part
@@ -101,7 +105,7 @@ def _join(
 ) -> None:
     size = min(clusters.sizes[segment, cluster] + 1, _REMEMBERED)
     clusters.sizes[segment, cluster] = size
-    count(clusters.usage[segment], cluster, _KEPT)
+    count(clusters.usage[segment], cluster, _KEPT_USAGE)
     spread = 0.0
     first, stop = steps_of(shape, segment)
     for step in range(first, stop):

@@ -7,9 +7,9 @@ from shoal.learners.labels import KnownClasses
 from shoal.learners.settings import check_choice, check_count
 
 MOST_PERIOD = 1 << 53
-MOST_CLASSES = 126
+MOST_SLOTS = 126
 """A history holds a class in seven bits."""
-LARGEST_VALUE = 1e100
+LARGEST_WORTH = 1e100
 """Of a class, so that squares and sums stay finite."""
 
 
@@ -47,11 +47,11 @@ class ForecasterSettings:
         check_count("clusters", self.clusters, int(self.method == "textbook"), 128)
         check_count("segment", self.segment, 1, 100)
         check_count("late_periods", self.late_periods, 4, 1000)
-        check_count("max_classes", self.max_classes, max(2, len(self.order)), MOST_CLASSES)
+        check_count("max_classes", self.max_classes, max(2, len(self.order)), MOST_SLOTS)
         check_count("max_features", self.max_features, 0, 255)
         if not isinstance(self.values, tuple) or len(self.values) not in (0, len(self.order)):
             raise ValueError("values must have one number for each class in order")
-        sound = all(isinstance(value, int | float) and abs(value) <= LARGEST_VALUE for value in self.values)
+        sound = all(isinstance(value, int | float) and abs(value) <= LARGEST_WORTH for value in self.values)
         if not sound or list(self.values) != sorted(self.values):
             raise ValueError("values must be finite numbers that do not fall")
 
