@@ -3,24 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels import lanes
 from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined
-from shoal.kernels.lanes import (
-    WIDTH,
-    below,
-    count_from,
-    every,
-    exp,
-    greatest,
-    least,
-    load,
-    maximum,
-    minimum,
-    only,
-    store,
-    total,
-    within,
-)
+from shoal.kernels.lanes import WIDTH, below, every, load, only, store, total, within
 
 Places = NDArray[np.uint32]
 
@@ -62,8 +48,8 @@ def shift_shares(shares: Floats, classes: int, label: int, odds: float) -> None:
 def highest(scores: Floats, classes: int) -> float:
     top = every(-1e30)
     for at in range(0, classes, WIDTH):
-        top = maximum(load(scores, at) - (1.0 - within(at, classes)) * 1e30, top)
-    return greatest(top)
+        top = lanes.maximum(load(scores, at) - (1.0 - within(at, classes)) * 1e30, top)
+    return lanes.greatest(top)
 
 
 @inlined
@@ -71,15 +57,15 @@ def likeliest(scores: Floats, classes: int) -> int:
     """The first class with the highest score."""
     peak, first = highest(scores, classes), every(classes - 1)
     for at in range(0, classes, WIDTH):
-        first = minimum(count_from(at) + below(load(scores, at), peak) * classes, first)
-    return max(int(least(first)), 0)
+        first = lanes.minimum(lanes.count_from(at) + below(load(scores, at), peak) * classes, first)
+    return max(int(lanes.least(first)), 0)
 
 
 @inlined
 def softmax(scores: Floats, classes: int) -> None:
     peak, sums = highest(scores, classes), every(0.0)
     for at in range(0, classes, WIDTH):
-        odds = exp(load(scores, at) - peak) * within(at, classes)
+        odds = lanes.exp(load(scores, at) - peak) * within(at, classes)
         store(scores, at, odds)
         sums += odds
     scale = 1.0 / every(total(sums))

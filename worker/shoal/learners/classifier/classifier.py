@@ -7,15 +7,10 @@ import numpy as np
 
 from shoal.kernels.arrays import Bytes
 from shoal.learners.batch import VIEW_BYTES, Answers, Steps, Table
-from shoal.learners.classifier import growth
+from shoal.learners.classifier import description, growth
 from shoal.learners.classifier.blending.mixer import first_mixer, with_todays_opinions
 from shoal.learners.classifier.collector import Collector
-from shoal.learners.classifier.description import (
-    ClusterDescription,
-    describe_clusters,
-    describe_groups,
-    shares_by_name,
-)
+from shoal.learners.classifier.description import ClusterDescription
 from shoal.learners.classifier.ensemble import introduce_features, run_ensemble
 from shoal.learners.classifier.handle import Addresses, Handle
 from shoal.learners.classifier.job import DONE, MALFORMED, STEP, Job, Results
@@ -99,11 +94,12 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
 
     def relevance(self) -> dict[str, float]:
         """Each feature's share of the global distance weights."""
-        return shares_by_name(self._features, self._memory.common.relevance)
+        return description.shares_by_name(self._features, self._memory.common.relevance)
 
     def describe(self) -> list[ClusterDescription]:
         """The clusters that answer, by class, the largest first."""
-        describe = describe_groups if self.settings.preset == "paper" else describe_clusters
+        is_paper = self.settings.preset == "paper"
+        describe = description.describe_groups if is_paper else description.describe_clusters
         return describe(self._memory.common, self._features, self.classes)
 
     @property

@@ -18,8 +18,8 @@ from shoal.learners.classifier.memory import BIAS, Memory
 from shoal.learners.classifier.panel import (
     Panel,
     amend_all,
-    clear_category_in_all,
-    clear_feature_in_all,
+    clear_category,
+    clear_feature,
     consult_all,
     teach_all,
 )
@@ -39,9 +39,9 @@ def introduce_features(handle: Addresses) -> None:
     """Tell the experts of every feature and category, as if it were new. For an expert that joins a trained model."""
     memory, panel, _ = opened(handle)
     for feature in range(memory.core.features):
-        clear_feature_in_all(panel, memory, feature)
+        clear_feature(panel, memory, feature)
     for category in range(BIAS + 1, memory.core.categories):
-        clear_category_in_all(panel, memory, category)
+        clear_category(panel, memory, category)
 
 
 @leaf_kernel

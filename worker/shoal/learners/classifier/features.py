@@ -11,7 +11,7 @@ from shoal.learners.classifier.categories import admit_category, scrambled
 from shoal.learners.classifier.clustering.clusters import convert_feature
 from shoal.learners.classifier.job import LOST_CATEGORIES, Job, Results
 from shoal.learners.classifier.memory import LARGEST_VALUE, NUMERIC, TEXT, TEXT_BYTES, Memory
-from shoal.learners.classifier.panel import Panel, clear_category_in_all, clear_feature_in_all, rescale_all
+from shoal.learners.classifier.panel import Panel, clear_category, clear_feature, rescale_all
 from shoal.learners.classifier.reading import category_key, set_category
 from shoal.learners.classifier.scaling import HORIZON, catch_up, has_moved, observe
 from shoal.learners.classifier.workspace import NO_CELL
@@ -66,7 +66,7 @@ def _reset(memory: Memory, panel: Panel, place: int, kind: int) -> None:
     feature.origin, feature.unit, feature.variance = 0.0, LARGEST_VALUE, 0.0
     memory.relevance[place] = 1
     _rescale(memory, panel, (place, 0.0, 0.0))
-    clear_feature_in_all(panel, memory, place)
+    clear_feature(panel, memory, place)
 
 
 @inlined
@@ -89,5 +89,5 @@ def learn_categories(memory: Memory, panel: Panel, job: Job, event: Record, resu
         text, word = memory.categories[category].text, job.words[cell]
         for byte in range(TEXT_BYTES):
             text[byte] = 0 if word == NO_TEXT else job.texts[word, 8 + byte]
-        clear_category_in_all(panel, memory, category)
+        clear_category(panel, memory, category)
         set_category(event, place, category)

@@ -6,21 +6,9 @@ from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, every, load, total
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
+from shoal.learners.classifier import job as jobs
 from shoal.learners.classifier.features import learn_categories, learn_features
-from shoal.learners.classifier.job import (
-    ANSWERED,
-    ANSWERS,
-    ANY_MISSING,
-    DONE,
-    LOST_CLASSES,
-    LOST_FEATURES,
-    MALFORMED,
-    NEEDS_ROOM,
-    STEP,
-    Job,
-    Results,
-    is_sound,
-)
+from shoal.learners.classifier.job import ANSWERED, ANSWERS, STEP, Job, Results
 from shoal.learners.classifier.memory import Memory
 from shoal.learners.classifier.panel import Panel
 from shoal.learners.classifier.reading import read_row
@@ -41,8 +29,8 @@ def take_steps(
     learn: Callable[[Memory, Panel, Job, int, Record], None],
 ) -> int:
     """Go on from where the tally stands, with a preset's three parts. Returns why it stopped."""
-    if results.tally[STEP] == 0 and not is_sound(job):
-        return MALFORMED
+    if results.tally[STEP] == 0 and not jobs.is_sound(job):
+        return jobs.MALFORMED
     for step in range(results.tally[STEP], len(job.rows)):
         read_row(memory, job, job.rows[step], event)
         consult(memory, panel, event, job.actions[step])
@@ -50,15 +38,15 @@ def take_steps(
             answer(memory, panel, job, step, event, results)
         if _is_lesson(memory, job, step, results):
             if _needs_room(memory, job, step, event):
-                return NEEDS_ROOM
+                return jobs.NEEDS_ROOM
             if learn_features(memory, panel, job, event):
                 read_row(memory, job, job.rows[step], event)
             learn_categories(memory, panel, job, event, results)
             learn(memory, panel, job, step, event)
-            results.tally[LOST_FEATURES] += event.strangers
+            results.tally[jobs.LOST_FEATURES] += event.strangers
             memory.core.lessons += 1
         results.tally[STEP], results.tally[ANSWERED] = step + 1, 0
-    return DONE
+    return jobs.DONE
 
 
 @inlined
@@ -71,7 +59,7 @@ def record_answer(memory: Memory, event: Record, results: Results, cluster: int)
     for at in range(0, memory.core.features, WIDTH):
         present += load(event.present, at)
     if total(present) < memory.core.features:
-        results.tally[ANY_MISSING] = 1
+        results.tally[jobs.ANY_MISSING] = 1
         for place in range(memory.core.features):
             results.missing[place] += event.present[place] == 0
     results.tally[ANSWERS] += 1
@@ -84,7 +72,7 @@ def _is_lesson(memory: Memory, job: Job, step: int, results: Results) -> bool:
     if not job.actions[step] & (LEARN | LEARN_LATE) or job.labels[step] == NO_LABEL:
         return False
     if job.class_places[job.labels[step]] == UNKNOWN and memory.core.classes >= memory.limits.max_classes:
-        results.tally[LOST_CLASSES] += 1
+        results.tally[jobs.LOST_CLASSES] += 1
         return False
     return True
 

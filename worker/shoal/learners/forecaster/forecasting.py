@@ -3,17 +3,9 @@
 from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, merged
 from shoal.learners.forecaster import additive, counts, mixer, sequences
+from shoal.learners.forecaster import history as histories
 from shoal.learners.forecaster.context import Context, Workspace, context_at
-from shoal.learners.forecaster.history import (
-    FLAGS,
-    FORECAST,
-    HEAD,
-    MADE_FROM,
-    VIEWED_CLASSES,
-    VIEWED_STEP,
-    History,
-    copy_bytes,
-)
+from shoal.learners.forecaster.history import FLAGS, FORECAST, HEAD, History, copy_bytes
 from shoal.learners.forecaster.memory import (
     FIRST_CLASS,
     QUICK,
@@ -66,7 +58,7 @@ def forecast(
             mixer.keep(work.views, shape.classes, origin[history.views_at :])
     if age == 0:
         origin[FLAGS] |= FORECAST
-        origin[VIEWED_STEP], origin[VIEWED_CLASSES], origin[MADE_FROM] = (
+        origin[histories.VIEWED_STEP], origin[histories.VIEWED_CLASSES], origin[histories.MADE_FROM] = (
             viewed_step,
             shape.classes,
             context.current,

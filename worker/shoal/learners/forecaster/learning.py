@@ -3,16 +3,9 @@
 from shoal.kernels.arrays import Bytes
 from shoal.kernels.compiled import merged, part
 from shoal.learners.forecaster import additive, counts, mixer, sequences
+from shoal.learners.forecaster import history as histories
 from shoal.learners.forecaster.context import Workspace, context_at
-from shoal.learners.forecaster.history import (
-    FLAGS,
-    RECORDED,
-    TAUGHT,
-    VIEWED_CLASSES,
-    VIEWED_STEP,
-    History,
-    class_at,
-)
+from shoal.learners.forecaster.history import FLAGS, RECORDED, TAUGHT, History, class_at
 from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, Memory, Shape
 from shoal.learners.forecaster.seasons import learn_period, review_cycle
 
@@ -71,7 +64,7 @@ def learn_steps(
             counts.learn(memory.counts, context, step, truth)
 
     kept = history.origins[origin]
-    step, viewed = int(kept[VIEWED_STEP]), int(kept[VIEWED_CLASSES])
+    step, viewed = int(kept[histories.VIEWED_STEP]), int(kept[histories.VIEWED_CLASSES])
     if first <= step < stop and FIRST_CLASS <= work.sequence[step] < FIRST_CLASS + viewed:
         mixer.recall(kept[history.views_at :], viewed, work.views)
         truth = int(work.sequence[step])

@@ -4,41 +4,17 @@ from typing import Annotated, NamedTuple
 
 from shoal.kernels.arrays import Bytes, Doubles, Floats, Integers
 from shoal.kernels.compiled import leaf_kernel, merged, part
+from shoal.learners.forecaster import history as histories
+from shoal.learners.forecaster import timeline
 from shoal.learners.forecaster.context import Workspace
 from shoal.learners.forecaster.features import Keys, count_of, learn_scales, write_features
 from shoal.learners.forecaster.forecasting import forecast
-from shoal.learners.forecaster.history import (
-    AWAITED,
-    FEATURES,
-    FLAGS,
-    FORECAST,
-    HEAD,
-    MADE_FROM,
-    RECORDED,
-    TAUGHT,
-    History,
-    Layout,
-    carry,
-    class_at,
-    copy_bytes,
-    layout_at,
-    size_of,
-    whole_size,
-)
+from shoal.learners.forecaster.history import AWAITED, FLAGS, HEAD, TAUGHT, History, class_at
 from shoal.learners.forecaster.learning import is_whole, learn_future, learn_label, read_sequence
 from shoal.learners.forecaster.memory import NO_CLASS, Memory, Shape
 from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART, PeriodRecords
 from shoal.learners.forecaster.shares import set_scaled
-from shoal.learners.forecaster.timeline import (
-    COUNTED,
-    CURRENT,
-    EMPTY,
-    FALLBACK,
-    TOO_LATE,
-    holds,
-    next_layout,
-    place_record,
-)
+from shoal.learners.forecaster.timeline import CURRENT, EMPTY, FALLBACK, TOO_LATE
 from shoal.learners.layout import Array, Values, scratch
 
 NO_LESSON = -1
@@ -70,7 +46,7 @@ class Job(NamedTuple):
     """This and the next two are empty unless whole sequences are wanted."""
     representatives: Annotated[Bytes, scratch("u1", "outlooks", "sequences", "steps")]
     exemplars: Annotated[Bytes, scratch("u1", "outlooks", "sequences", "steps")]
-    counts: Annotated[Integers, scratch("i8", len(COUNTED))]
+    counts: Annotated[Integers, scratch("i8", len(timeline.COUNTED))]
 
 
 @leaf_kernel
@@ -86,21 +62,25 @@ def serve(memory: Memory, shape: Shape, job: Job, work: Workspace) -> int:
         if kind & RESTART:
             versions[:] = EMPTY
         if not kind & (CORRECT | FUTURE):
-            job.counts[place_record(job.arena, versions, period, shape)] += 1
-        elif not holds(job.arena, versions[CURRENT], period, shape):
+            job.counts[timeline.place_record(job.arena, versions, period, shape)] += 1
+        elif not timeline.holds(job.arena, versions[CURRENT], period, shape):
             job.counts[TOO_LATE] += 1
             continue
-        layout = next_layout(
+        layout = timeline.next_layout(
             job.arena, versions[CURRENT], period, count_of(records.features.names[record]), shape
         )
-        history = carry(job.arena, versions[CURRENT], job.arena, free, layout, memory.classes, work.slots)
-        versions[CURRENT], free = free, free + size_of(layout)
+        history = histories.carry(
+            job.arena, versions[CURRENT], job.arena, free, layout, memory.classes, work.slots
+        )
+        versions[CURRENT], free = free, free + histories.size_of(layout)
         job.written[record, 0], job.written[record, 1] = versions[CURRENT], free
         matured = _serve_one(memory, shape, job, record, history, matured, work)
     for entity in range(len(job.versions)):
         for version in CURRENT, FALLBACK:
             at = job.versions[entity, version]
-            job.sizes[entity, version] = 0 if at == EMPTY else size_of(layout_at(job.arena, at))
+            job.sizes[entity, version] = (
+                0 if at == EMPTY else histories.size_of(histories.layout_at(job.arena, at))
+            )
     return matured
 
 
@@ -110,7 +90,7 @@ def _find_versions(job: Job) -> int:
     for entity in range(len(job.versions)):
         at, stop = job.stored[entity], job.stored[entity + 1]
         for version in CURRENT, FALLBACK:
-            size = whole_size(job.arena, at, stop)
+            size = histories.whole_size(job.arena, at, stop)
             job.versions[entity, version] = at if size else EMPTY
             at += size
     return int(job.stored[-1])
@@ -150,8 +130,8 @@ def _write_record(memory: Memory, records: PeriodRecords, record: int, history: 
     label, unlabelled = records.labels[record], class_at(history.labels, age, False) == NO_CLASS
     if not records.kinds[record] & CORRECT:
         origin = history.origins[age]
-        origin[FLAGS] |= RECORDED
-        origin[FEATURES] = write_features(
+        origin[FLAGS] |= histories.RECORDED
+        origin[histories.FEATURES] = write_features(
             memory.cells, records.features, record, origin[history.features_at :]
         )
         if unlabelled:
@@ -164,11 +144,11 @@ def _write_record(memory: Memory, records: PeriodRecords, record: int, history: 
 @part
 def _mature(history: History, age: int, truth: Bytes, matured: Bytes, count: int) -> int:
     origin, steps = history.origins[age], len(truth)
-    if origin[FLAGS] & (FORECAST | TAUGHT) != FORECAST or not is_whole(truth):
+    if origin[FLAGS] & (histories.FORECAST | TAUGHT) != histories.FORECAST or not is_whole(truth):
         return count
     for step in range(steps):
         matured[count, step], matured[count, steps + step] = truth[step], origin[HEAD + step] & (AWAITED - 1)
-    matured[count, 2 * steps] = origin[MADE_FROM] & (AWAITED - 1)
+    matured[count, 2 * steps] = origin[histories.MADE_FROM] & (AWAITED - 1)
     return count + 1
 
 
@@ -186,10 +166,12 @@ def _answer(
         for segment in range(shape.segments):
             set_scaled(job.chances[record, segment], work.chances[segment], 1.0)
         for cluster in range(shape.clusters):
-            copy_bytes(
+            histories.copy_bytes(
                 memory.clusters.representatives[cluster], job.representatives[record, cluster], shape.horizon
             )
-            copy_bytes(memory.clusters.exemplars[cluster], job.exemplars[record, cluster], shape.horizon)
+            histories.copy_bytes(
+                memory.clusters.exemplars[cluster], job.exemplars[record, cluster], shape.horizon
+            )
 
 
 @merged
@@ -226,15 +208,15 @@ def replay(
 ) -> None:
     for lesson in range(len(ages)):
         at, age = ends[lesson], ages[lesson]
-        if not whole_size(data, at, ends[lesson + 1]):
+        if not histories.whole_size(data, at, ends[lesson + 1]):
             continue
-        was = layout_at(data, at)
+        was = histories.layout_at(data, at)
         labels = min(was.labels, shape.lookback)
         origins = min(was.origins, labels, shape.horizon + shape.late_periods + 1)
-        layout = Layout(
+        layout = histories.Layout(
             was.period, labels, origins, shape.classes, min(was.width, shape.max_features), shape.horizon
         )
-        history = carry(data, at, room, 0, layout, memory.classes, work.slots)
+        history = histories.carry(data, at, room, 0, layout, memory.classes, work.slots)
         future = ahead[lesson] != 0
         for step in range(shape.horizon):
             work.sequence[step] = work.slots[futures[lesson, step] & (AWAITED - 1)]

@@ -1,29 +1,9 @@
 """The search for the clusters nearest to an event, and the global relevance that it teaches."""
 
+from shoal.kernels import lanes
 from shoal.kernels.arrays import Floats, Record
 from shoal.kernels.compiled import inlined
-from shoal.kernels.lanes import (
-    WIDTH,
-    Lanes,
-    below,
-    clip,
-    count_from,
-    equal,
-    every,
-    exp,
-    greatest,
-    least,
-    load,
-    lowest_of,
-    maximum,
-    minimum,
-    place_of_least,
-    store,
-    tagged,
-    tags_of,
-    total,
-    within,
-)
+from shoal.kernels.lanes import WIDTH, Lanes, below, clip, every, load, minimum, store, total
 from shoal.learners.classifier.clustering.clusters import distance, mismatch, weights_in
 from shoal.learners.classifier.memory import BLOCK, Memory
 
@@ -49,14 +29,14 @@ def find_neighbours(memory: Memory, event: Record) -> None:
     for rank in range(event.found):
         event.labels[rank] = memory.clusters[event.near[rank]].label
         event.distances[rank] = distance(memory.shapes, event.near[rank], event, core.features)
-    event.nearest = place_of_least(load(event.distances, 0))
-    beyond = load(event.distances, 0) - least(load(event.distances, 0))
-    store(event.gaps, 0, minimum(beyond / (greatest(beyond * found_lanes(event)) + TINY), 1.0))
+    event.nearest = lanes.place_of_least(load(event.distances, 0))
+    beyond = load(event.distances, 0) - lanes.least(load(event.distances, 0))
+    store(event.gaps, 0, minimum(beyond / (lanes.greatest(beyond * found_lanes(event)) + TINY), 1.0))
 
 
 @inlined
 def found_lanes(event: Record) -> Lanes:
-    return within(0, event.found)
+    return lanes.within(0, event.found)
 
 
 @inlined
@@ -86,8 +66,8 @@ def _scan(memory: Memory, event: Record) -> None:
         other_first, other_second = _best_two(other_first, other_second, b, start + WIDTH, used)
         first, second = _best_two(first, second, c, start + 2 * WIDTH, used)
         other_first, other_second = _best_two(other_first, other_second, d, start + 3 * WIDTH, used)
-    best = lowest_of(lowest_of(first, other_first), lowest_of(second, other_second))
-    store(event.near, 0, count_from(0) if used <= WIDTH else minimum(tags_of(best), used - 1))
+    best = lanes.lowest_of(lanes.lowest_of(first, other_first), lanes.lowest_of(second, other_second))
+    store(event.near, 0, lanes.count_from(0) if used <= WIDTH else minimum(lanes.tags_of(best), used - 1))
 
 
 @inlined
@@ -110,17 +90,17 @@ def _capped_square(difference: Lanes, cap: float) -> Lanes:
 
 @inlined
 def _best_two(first: Lanes, second: Lanes, distances: Lanes, start: int, used: int) -> tuple[Lanes, Lanes]:
-    places = count_from(start)
-    keys = tagged(distances + below(used - 1, places) * FAR, places)
-    return minimum(first, keys), minimum(second, maximum(first, keys))
+    places = lanes.count_from(start)
+    keys = lanes.tagged(distances + below(used - 1, places) * FAR, places)
+    return minimum(first, keys), minimum(second, lanes.maximum(first, keys))
 
 
 @inlined
 def learn_from_neighbours(memory: Memory, event: Record, label: int) -> None:
     """Score each neighbour, and move the relevance so that those of the right class come nearer."""
-    right = equal(load(event.labels, 0), label)
+    right = lanes.equal(load(event.labels, 0), label)
     store(event.is_right, 0, right)
-    votes = exp(load(event.gaps, 0) * -SHARPNESS) * found_lanes(event)
+    votes = lanes.exp(load(event.gaps, 0) * -SHARPNESS) * found_lanes(event)
     votes /= total(votes)
     store(event.votes, 0, votes)
     for rank in range(event.found):
@@ -129,7 +109,7 @@ def learn_from_neighbours(memory: Memory, event: Record, label: int) -> None:
         cluster.misses += event.votes[rank] - event.votes[rank] * event.is_right[rank]
     support = total(votes * right)
     if 0 < support < 0.999:
-        reach = greatest(load(event.distances, 0) * found_lanes(event)) + TINY
+        reach = lanes.greatest(load(event.distances, 0) * found_lanes(event)) + TINY
         store(event.pulls, 0, (votes - votes * right / support) / reach)
         _move_relevance(memory, event)
 
