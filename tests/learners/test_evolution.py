@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 import shoal
-from shoal.learners import revision
+from shoal.replica.revisions import own_revision
 from tests.rig.manual import ROOT
 
 LATER = """
 import json, shoal
-from shoal.learners import revision
+from shoal.replica.revisions import own_revision
 from shoal.replica.model import Model
 
 model = shoal.Classifier.load("earlier.shoal")
@@ -31,7 +31,7 @@ print(json.dumps({
     "tallies": [float(state["arrays"]["experts.tallies.counts"].min()) for state in states],
     "array": states[0]["arrays"]["experts.priors.novelty"].tolist(),
     "setting": model.model.patience,
-    "revision": revision.current(),
+    "revision": own_revision(),
 }))
 """
 
@@ -79,7 +79,7 @@ def test_what_is_new_starts_fresh_and_then_learns(later_release, tmp_path):
     assert (seen["array"], seen["setting"]) == ([0.5, 0.5], 7)
     assert seen["weights"][0] == 0 < abs(seen["weights"][1])
     assert seen["tallies"] == [1, 1]
-    assert seen["revision"]["classifier"] > revision.current()["classifier"]
+    assert seen["revision"]["classifier"] > own_revision()["classifier"]
     with pytest.raises(shoal.ShoalError, match="Run the release that wrote it"):
         shoal.Classifier.load(tmp_path / "later.shoal")
 

@@ -80,7 +80,7 @@ def test_importing_a_model_of_an_earlier_release_needs_no_second_upgrade(readers
 def test_a_release_that_overtakes_an_upgrade_finishes_it(readers, monkeypatch):
     read(readers, fence := readers[0].next_upgrade_step())
     upgrade = readers[0].next_upgrade_step()
-    monkeypatch.setattr("shoal.learners.revision.current", lambda: fence.revision | {"new expert": 1})
+    monkeypatch.setattr("shoal.learners.classifier.classifier.Classifier.edition", 99)
     read(readers, readers[1].next_upgrade_step(), fence, upgrade)
     read(readers, readers[1].next_upgrade_step())
     assert_agreed(readers, 2 * ROWS)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
@@ -12,12 +12,10 @@ from shoal.errors import DamagedError, ShoalError
 from shoal.formats.lessons import Configure, Examples, Fence, ForecastLessons, Lesson, Pause, Replace, Upgrade
 from shoal.formats.snapshots import SNAPSHOT, Snapshot
 from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.forecaster.forecaster import Forecaster
 from shoal.learners.forecaster.settings import ForecasterSettings
 from shoal.learners.settings import ModelSettings
 from shoal.replica.revisions import exceeds, own_revision, require_known
-
-if TYPE_CHECKING:
-    from shoal.learners.forecaster.forecaster import Forecaster
 
 
 @dataclass
@@ -27,7 +25,7 @@ class Model:
     paused: bool = False
     configured: bool = False
     """Whether the log has given its settings. Until then it has this release's defaults."""
-    forecaster: "Forecaster | None" = None
+    forecaster: Forecaster | None = None
     revision: dict[str, int] = field(default_factory=own_revision)
     """That of the log's latest fence. Like the epoch, it belongs to the log and not to the learners."""
     since_fence: int | None = None
@@ -50,7 +48,7 @@ class Model:
         try:
             classifier = Classifier.from_state(snapshot.learners["classifier"])
             state = snapshot.learners.get("forecaster")
-            forecaster = None if state is None else _forecaster_type().from_state(state)
+            forecaster = None if state is None else Forecaster.from_state(state)
         except (ValueError, KeyError) as error:
             raise DamagedError(f"The snapshot's model is not valid: {error}") from error
         model = cls(
@@ -80,11 +78,10 @@ class Model:
 
     def reconfigured(self, settings: ModelSettings, forecasting: ForecasterSettings) -> Self:
         """Raises ValueError, with the reason, if what was learned cannot be kept."""
-        classifier = (self.classifier.reconfigured if self.classifier.lessons else Classifier)(settings)
-        forecaster = None
+        classifier, forecaster = self.classifier.reconfigured(settings), None
         if forecasting.horizon:
-            forecaster = (self.forecaster.reconfigured if self.forecaster else _forecaster_type())(
-                forecasting
+            forecaster = (
+                self.forecaster.reconfigured(forecasting) if self.forecaster else Forecaster(forecasting)
             )
         return replace(self, classifier=classifier, forecaster=forecaster, configured=True)
 
@@ -110,7 +107,7 @@ class Model:
             self.since_fence += 1
         match lesson:
             case Examples() if not self.paused:
-                self.classifier.run(*lesson.unfold())
+                self.classifier.learn(lesson.unfold())
             case ForecastLessons() if self.forecaster and not self.paused:
                 self.forecaster.learn(lesson.lessons)
             case Configure():
@@ -140,10 +137,3 @@ class Model:
 
     def _take_learners(self, model: "Model") -> None:
         self.classifier, self.forecaster, self.configured = model.classifier, model.forecaster, True
-
-
-def _forecaster_type() -> type["Forecaster"]:
-    """Imported on demand, so that a deployment without a horizon loads none of it."""
-    from shoal.learners.forecaster.forecaster import Forecaster
-
-    return Forecaster

@@ -10,11 +10,13 @@ A release may learn old lessons differently, so its replicas would differ by the
 from shoal.errors import NewerFormatError
 from shoal.formats.lessons import LESSONS
 from shoal.formats.snapshots import SNAPSHOT
-from shoal.learners import revision as learning
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.forecaster.forecaster import Forecaster
 
 
 def own_revision() -> dict[str, int]:
-    return learning.current() | {"lesson": LESSONS.version, "snapshot": SNAPSHOT.version}
+    learners = {"classifier": Classifier.revision(), "forecaster": Forecaster.revision()}
+    return learners | {"lesson": LESSONS.version, "snapshot": SNAPSHOT.version}
 
 
 def exceeds(revision: dict[str, int], other: dict[str, int]) -> bool:
