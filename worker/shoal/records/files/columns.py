@@ -12,7 +12,7 @@ from shoal.records.selection import select, unmatched
 from shoal.records.types import MAX_FEATURES
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # As pandas saves its index.
-_LISTED = 12
+_NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -95,5 +95,5 @@ def plain(name: str) -> str:
 
 
 def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    return ", ".join(repr(name[:40]) for name in names[:_LISTED]) + more
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN]) + more
