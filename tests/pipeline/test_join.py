@@ -5,7 +5,8 @@ import random
 import pytest
 
 from shoal.formats.lessons import Pause
-from shoal.pipeline.batch import LABELS_TOPIC, Conditions
+from shoal.pipeline.batch import LABELS_TOPIC
+from shoal.pipeline.clock import Conditions
 from tests.rig.offline import Offline
 from tests.rig.streams import labelled_events, with_late_labels
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from shoal.config import Settings
 from shoal.formats.lessons import Examples, pack_lessons, unpack_lessons
-from shoal.pipeline.batch import ALONE, TOMBSTONE, Batch
+from shoal.pipeline.batch import TOMBSTONE, Batch
+from shoal.pipeline.clock import ALONE
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
 from shoal.replica.model import Model

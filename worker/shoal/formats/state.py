@@ -75,7 +75,6 @@ def unpack_state(data: bytes) -> Delta | Slice:
     """With the waiting events' views in the current format."""
     block = STATE.unpack(data)
     if block.views != CURRENT_VIEWS and (waiting := block.stores.get("waiting")):
-        waiting.data, _, waiting.sizes = with_current_views(
-            Spans.packed(waiting.data, waiting.sizes), block.views
-        )
+        payloads = with_current_views(Spans.packed(waiting.data, waiting.sizes), block.views)
+        waiting.data, waiting.sizes = payloads.data, payloads.sizes
     return block

@@ -64,9 +64,8 @@ class Predicted(NamedTuple):
 
     def take(self, places: Integers) -> "Predicted":
         events = list(map(self.events.__getitem__, places.tolist()))
-        return Predicted(
-            events, rows_of(self.table, places), self.served.take(places), self.views.take(places, axis=0)
-        )
+        served, views = self.served.take(places), self.views.take(places, axis=0)
+        return Predicted(events, rows_of(self.table, places), served, views)
 
 
 def pack_events(new: Predicted, shapes: Integers) -> Spans:
@@ -76,10 +75,7 @@ def pack_events(new: Predicted, shapes: Integers) -> Spans:
     lines = Spans.json_lines(table.texts).take(table.words[text_cells])
     values = table.numbers.view(np.int64).copy()
     values[text_cells] = _TEXT_NAN + lines.sizes
-    places = [
-        b"" if event.entity is None else _encode((event.entity, event.period, event.time))
-        for event in new.events
-    ]
+    places = [b"" if it.entity is None else _encode((it.entity, it.period, it.time)) for it in new.events]
     return zipped(
         Spans.packed(header, np.full(len(header), _EVENT_HEAD.itemsize)),
         Spans.packed(values, np.diff(table.starts) * _CELL_BYTES),

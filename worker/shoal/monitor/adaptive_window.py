@@ -10,17 +10,18 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Integers
 from shoal.kernels.compiled import leaf_kernel, part
 
-_CLOCK = 16
+_STRIDE = 16
 """The window is tested after every so many outcomes."""
 _LEVELS, _CUTS = 14, 4
-"""Level k keeps its latest cuts, _CLOCK * 2**k outcomes apart."""
+"""Level k keeps its latest cuts, _STRIDE * 2**k outcomes apart."""
 _SEEN, _ERRORS = 0, 1
 _NOW, _START = 0, 1
 _SHORT_PENALTY = 50.0
 """Chance gets many more tries at short stretches than at long ones, so one of n outcomes needs this / sqrt(n) more."""
-_LEAST_RISE, _LEAST_RATIO = 0.02, 1.5
+_NOTABLE_RISE, _NOTABLE_RATIO = 0.02, 1.5
 """A long window can prove a change too small to matter. A rise must reach one of these."""
 
 
@@ -32,25 +33,21 @@ class AdaptiveWindow:
         self._cuts = np.zeros((_LEVELS * _CUTS, 2), np.int64)
 
     def update(self, errors: NDArray[np.bool_]) -> list[int]:
-        alarms = np.empty(len(errors) // _CLOCK + 1, np.int64)
+        alarms = np.empty(len(errors) // _STRIDE + 1, np.int64)
         found: list[int] = alarms[: _scan(errors, self._ends, self._cuts, self._threshold, alarms)].tolist()
         return found
 
 
 @leaf_kernel
 def _scan(
-    errors: NDArray[np.bool_],
-    ends: NDArray[np.int64],
-    cuts: NDArray[np.int64],
-    threshold: float,
-    alarms: NDArray[np.int64],
+    errors: NDArray[np.bool_], ends: Integers, cuts: Integers, threshold: float, alarms: Integers
 ) -> int:
     """The window's ends and cuts are running totals of the outcomes and of the errors."""
     found = 0
     for place in range(len(errors)):
         ends[_NOW, _SEEN] += 1
         ends[_NOW, _ERRORS] += errors[place]
-        if ends[_NOW, _SEEN] % _CLOCK == 0:
+        if ends[_NOW, _SEEN] % _STRIDE == 0:
             if _shrink(ends, cuts, threshold):
                 alarms[found] = place
                 found += 1
@@ -59,8 +56,8 @@ def _scan(
 
 
 @part
-def _add_cut(ends: NDArray[np.int64], cuts: NDArray[np.int64]) -> None:
-    tick, level = ends[_NOW, _SEEN] // _CLOCK, 0
+def _add_cut(ends: Integers, cuts: Integers) -> None:
+    tick, level = ends[_NOW, _SEEN] // _STRIDE, 0
     while tick % 2 == 0 and level < _LEVELS - 1:
         tick, level = tick // 2, level + 1
     slot = level * _CUTS + tick // 2 % _CUTS
@@ -68,7 +65,7 @@ def _add_cut(ends: NDArray[np.int64], cuts: NDArray[np.int64]) -> None:
 
 
 @part
-def _shrink(ends: NDArray[np.int64], cuts: NDArray[np.int64], threshold: float) -> bool:
+def _shrink(ends: Integers, cuts: Integers, threshold: float) -> bool:
     """Drop what lies before the most telling cut, if any tells enough. Returns whether the rate rose there."""
     size, wrong = ends[_NOW, _SEEN] - ends[_START, _SEEN], ends[_NOW, _ERRORS] - ends[_START, _ERRORS]
     rate = wrong / size
@@ -82,7 +79,7 @@ def _shrink(ends: NDArray[np.int64], cuts: NDArray[np.int64], threshold: float) 
             continue
         margin = _fit(old_wrong, old) + _fit(new_wrong, new) - _fit(wrong, size) - needed
         before, after = old_wrong / old, new_wrong / new
-        matters = after < before or after >= min(before + _LEAST_RISE, before * _LEAST_RATIO)
+        matters = after < before or after >= min(before + _NOTABLE_RISE, before * _NOTABLE_RATIO)
         if margin > best_margin and matters:
             best, best_margin, rose = slot, margin, after > before
     if rose:

@@ -1,6 +1,6 @@
 """Starts the detectors that plugins provide, and keeps a faulty one from doing harm."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 import numpy as np
@@ -21,12 +21,10 @@ class Detectors:
     def __init__(self, settings: DriftSettings) -> None:
         found = load_plugins(settings.options).detectors if settings.enabled else {}
         names = settings.detectors if settings.enabled and settings.detectors is not None else found
-        self._chosen = [found[_known(name, found)] for name in names]
-        for detector in self._chosen:
+        chosen = [found[_known(name, found)] for name in names]
+        for detector in chosen:
             check_detector(detector)
-        self._running: dict[str, Callable[[NDArray[np.bool_]], list[int]]] = {
-            detector.name: detector.started() for detector in self._chosen
-        }
+        self._running = {detector.name: detector.started() for detector in chosen}
         self.failures = dict.fromkeys(self._running, 0)
 
     def alarms(self, errors: NDArray[np.bool_]) -> dict[int, str]:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
+from shoal.kernels.arrays import Doubles, Integers
 from shoal.kernels.compiled import leaf_kernel
 from shoal.learners.batch import NO_TEXT, Table
 from shoal.monitor.findings import share_effect
@@ -16,11 +17,9 @@ _CHANCE = 3.0
 """Equal distributions of n and m values lie this * sqrt(1/n + 1/m) apart less than once in ten million."""
 
 # A feature's counts: rows, numbers, texts, the numbers up to each edge, and the texts in each bucket.
-_ROWS, _NUMBERS, _TEXTS = range(3)
+_ALL, _VALUES, _TEXTS = range(3)
 _EDGES = slice(3, 3 + 2 * len(_QUANTILES))
-_WORDS = slice(_EDGES.stop, _EDGES.stop + _BUCKETS)
-
-Floats = NDArray[np.float64]
+_BY_BUCKET = slice(_EDGES.stop, _EDGES.stop + _BUCKETS)
 
 
 class Distributions:
@@ -31,19 +30,17 @@ class Distributions:
         self._numbers = np.full((slots, window), np.nan)
         self._words = np.zeros((slots, _BUCKETS))
         self._edges = np.full((slots, 2 * len(_QUANTILES)), np.nan)
-        self.reference = np.zeros((slots, _WORDS.stop))
+        self.reference = np.zeros((slots, _BY_BUCKET.stop))
 
-    def add(
-        self, table: Table, rows: NDArray[np.int32], slots: NDArray[np.int64], buckets: NDArray[np.int64]
-    ) -> None:
+    def add(self, table: Table, rows: NDArray[np.int32], slots: Integers, buckets: Integers) -> None:
         """`slots` are those of the table's names, and `buckets` those of its texts. The rows must fit."""
         _copy_rows(*table[2:], rows.copy(), slots, buckets, self._numbers, self._words, self.rows)
         self.rows += len(rows)
 
-    def counts(self, used: int) -> Floats:
-        counts = np.empty((used, _WORDS.stop))
+    def counts(self, used: int) -> Doubles:
+        counts = np.empty((used, _BY_BUCKET.stop))
         _count_numbers(self._numbers, self._edges, self.rows, counts)
-        counts[:, _ROWS], counts[:, _WORDS] = self.rows, self._words[:used]
+        counts[:, _ALL], counts[:, _BY_BUCKET] = self.rows, self._words[:used]
         counts[:, _TEXTS] = self._words[:used].sum(axis=1)
         return counts
 
@@ -60,20 +57,20 @@ class Distributions:
         self._numbers[:used], self._words[:used], self.rows = np.nan, 0, 0
 
 
-def buckets_of(texts: list[str]) -> NDArray[np.int64]:
+def buckets_of(texts: list[str]) -> Integers:
     return np.fromiter(map(xxh32_intdigest, map(str.encode, texts)), np.int64, len(texts)) % _BUCKETS
 
 
-def rows_of(counts: Floats) -> Floats:
-    return counts[:, _ROWS]
+def rows_of(counts: Doubles) -> Doubles:
+    return counts[:, _ALL]
 
 
-def presence(counts: Floats) -> Floats:
+def presence(counts: Doubles) -> Doubles:
     """The share of the rows in which each feature has a value."""
-    return np.asarray((counts[:, _NUMBERS] + counts[:, _TEXTS]) / np.maximum(counts[:, _ROWS], 1))
+    return np.asarray((counts[:, _VALUES] + counts[:, _TEXTS]) / np.maximum(counts[:, _ALL], 1))
 
 
-def effects(before: Floats, after: Floats, threshold: float) -> Floats:
+def effects(before: Doubles, after: Doubles, threshold: float) -> Doubles:
     """From 0 to 1: the largest change in a feature's presence, its numbers or its texts.
 
     Where values are so few that chance could reach the threshold, the effect is scaled down until it cannot.
@@ -82,22 +79,19 @@ def effects(before: Floats, after: Floats, threshold: float) -> Floats:
     old, new = np.maximum(sizes, 1)
     spread = np.sqrt(1 / old + 1 / new)
     changes = np.zeros_like(spread)
-    changes[:, _ROWS] = share_effect(
-        sizes[0, :, 1:] / old[:, [_ROWS]], sizes[1, :, 1:] / new[:, [_ROWS]]
-    ).max(axis=1)
-    gaps = before[:, _EDGES] / old[:, [_NUMBERS]] - after[:, _EDGES] / new[:, [_NUMBERS]]
-    changes[:, _NUMBERS] = np.abs(gaps).max(axis=1)  # Kolmogorov and Smirnov's distance.
+    shares = sizes[0, :, 1:] / old[:, [_ALL]], sizes[1, :, 1:] / new[:, [_ALL]]
+    changes[:, _ALL] = share_effect(*shares).max(axis=1)
+    gaps = before[:, _EDGES] / old[:, [_VALUES]] - after[:, _EDGES] / new[:, [_VALUES]]
+    changes[:, _VALUES] = np.abs(gaps).max(axis=1)  # Kolmogorov and Smirnov's distance.
     if len(worded := np.flatnonzero(after[:, _TEXTS])):
-        old_shares, new_shares = (
-            counts[worded, _WORDS] / size[worded, _TEXTS, None]
-            for counts, size in ((before, old), (after, new))
-        )
+        old_shares = before[worded, _BY_BUCKET] / old[worded, _TEXTS, None]
+        new_shares = after[worded, _BY_BUCKET] / new[worded, _TEXTS, None]
         changes[worded, _TEXTS] = _text_effects(old_shares, new_shares, spread[worded, _TEXTS, None])
     trust = np.minimum(1, threshold / (_CHANCE * spread)) * sizes.all(axis=0)
     return np.asarray((changes * trust).max(axis=1))
 
 
-def _text_effects(before: Floats, after: Floats, spread: Floats) -> Floats:
+def _text_effects(before: Doubles, after: Doubles, spread: Doubles) -> Doubles:
     """One text's large change, or the total variation of many, less what chance gives."""
     beyond_chance = np.maximum(0, np.abs(after - before) - spread * np.sqrt((before + after) / 2))
     return np.asarray(np.maximum(share_effect(before, after).max(axis=1), beyond_chance.sum(axis=1) / 2))
@@ -105,15 +99,15 @@ def _text_effects(before: Floats, after: Floats, spread: Floats) -> Floats:
 
 @leaf_kernel
 def _copy_rows(
-    starts: NDArray[np.int64],
+    starts: Integers,
     columns: NDArray[np.int32],
-    values: Floats,
+    values: Doubles,
     texts: NDArray[np.int32],
     rows: NDArray[np.int32],
-    slots: NDArray[np.int64],
-    buckets: NDArray[np.int64],
-    numbers: Floats,
-    words: Floats,
+    slots: Integers,
+    buckets: Integers,
+    numbers: Doubles,
+    words: Doubles,
     first: int,
 ) -> None:
     for place in range(len(rows)):
@@ -126,11 +120,11 @@ def _copy_rows(
 
 
 @leaf_kernel
-def _count_numbers(numbers: Floats, edges: Floats, rows: int, counts: Floats) -> None:
+def _count_numbers(numbers: Doubles, edges: Doubles, rows: int, counts: Doubles) -> None:
     for slot in range(len(counts)):
         # An edge at infinity counts all the numbers.
         for edge in range(-1, edges.shape[1]):
             limit, count = edges[slot, edge] if edge >= 0 else np.inf, 0
             for row in range(rows):
                 count += numbers[slot, row] <= limit
-            counts[slot, _TEXTS + 1 + edge if edge >= 0 else _NUMBERS] = count
+            counts[slot, _TEXTS + 1 + edge if edge >= 0 else _VALUES] = count

@@ -1,7 +1,7 @@
 """Watches a pipeline's outcomes for drift. It does no I/O, and changes nothing in the model."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from shoal.config import DriftSettings
 from shoal.learners.classifier.classifier import Classifier
@@ -12,6 +12,7 @@ from shoal.monitor.served import Answered
 from shoal.monitor.share_drift import PredictionWatch, RelevanceWatch
 
 DriftKind = Literal["errors", "features", "predictions", "relevance"]
+_Watch = ErrorWatch | FeatureWatch | PredictionWatch | RelevanceWatch
 
 
 class Drift(NamedTuple):
@@ -31,6 +32,9 @@ class DriftMonitor:
         self.features = FeatureWatch(settings)
         self.predictions = PredictionWatch(settings)
         self.relevance = RelevanceWatch(settings)
+        watches: tuple[_Watch, ...] = self.errors, self.features, self.predictions, self.relevance
+        self.watches = dict(zip(get_args(DriftKind), watches, strict=True))
+        """By kind. Each says whether it is `drifting`, and the size of the `effect`."""
         self.latest: dict[DriftKind, Drift] = {}
         self._enabled, self._rows = settings.enabled, 0
 
@@ -43,16 +47,6 @@ class DriftMonitor:
         self._rows += len(outcome.answered)
         self.latest.update((drift.kind, drift) for drift in drifts)
         return drifts
-
-    @property
-    def watches(self) -> dict[DriftKind, ErrorWatch | FeatureWatch | PredictionWatch | RelevanceWatch]:
-        """Each says whether it is `drifting`, and the size of the `effect`."""
-        return {
-            "errors": self.errors,
-            "features": self.features,
-            "predictions": self.predictions,
-            "relevance": self.relevance,
-        }
 
     def _in_shares(self, outcome: Answered, classifier: Classifier) -> Iterator[Drift]:
         first, answered = self._rows + 1, len(outcome.answered)

@@ -45,10 +45,8 @@ class ErrorWatch:
         for end in range(start + window - (start - alarm) % window, stop + 1, window):
             if not self.drifting:
                 return
-            if (
-                history[end - window : end].mean() < self._recovered
-                or end - alarm >= _HISTORY_WINDOWS * window
-            ):
+            recovered = history[end - window : end].mean() < self._recovered
+            if recovered or end - alarm >= _HISTORY_WINDOWS * window:
                 self.drifting, self.effect = False, 0.0
 
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from shoal.config import DriftSettings
 from shoal.config.records import FeatureLists
+from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.batch import Table
 from shoal.monitor.distributions import UNWATCHED, Distributions, buckets_of, effects, presence, rows_of
 from shoal.monitor.findings import Episodes, Finding, largest
@@ -16,7 +17,7 @@ _REFERENCE_WINDOWS = 10
 """A reference takes in this many steady windows. Then it is frozen, so that a slow drift cannot hide in it."""
 _CALM_WINDOWS, _CALM_STRIDE = 10, 4
 """After so many windows without a suspect, only every so-many-th event is looked at."""
-_RARE = 0.01
+_RARE_PRESENCE = 0.01
 
 
 class FeatureWatch:
@@ -64,7 +65,7 @@ class FeatureWatch:
                     slots = self._slots_of(table.names)
         self._skip = place - len(rows)
 
-    def _slots_of(self, names: list[str]) -> NDArray[np.int64]:
+    def _slots_of(self, names: list[str]) -> Integers:
         self.unwatched = 0
         if new := [name for name in names if name not in self._slots]:
             for name in select(new, self._lists):
@@ -75,7 +76,7 @@ class FeatureWatch:
                     self.unwatched += 1
         return np.array([self._slots.get(name, UNWATCHED) for name in names], np.int64)
 
-    def _compare(self, counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _compare(self, counts: Doubles) -> Doubles:
         return effects(self._window.reference[: self._used], counts, self._settings.effect)
 
     def _judge(self, place: int) -> Iterator[Finding]:
@@ -94,19 +95,19 @@ class FeatureWatch:
             self._window.rebase(renewed)
         self._window.clear(self._used)
 
-    def _finding(self, place: int, moved: NDArray[np.bool_], present: NDArray[np.float64]) -> Finding:
+    def _finding(self, place: int, moved: NDArray[np.bool_], present: Doubles) -> Finding:
         named = self._named(moved, self._effects)
         message = f"These features have moved: {', '.join(named)}."
         if missing := self._named(moved[: self._used] & (present == 0), self._effects):
             message += f" These are now always missing: {', '.join(missing)}."
         return Finding(place, message, named)
 
-    def _named(self, chosen: NDArray[np.bool_], values: NDArray[np.float64]) -> dict[str, float]:
+    def _named(self, chosen: NDArray[np.bool_], values: Doubles) -> dict[str, float]:
         return largest({name: float(values[slot]) for name, slot in self._slots.items() if chosen[slot]})
 
     def _free_rare_slots(self) -> None:
         """Features that hardly ever have a value make room for those that wait."""
-        rare = (presence(self._window.reference) < _RARE) & ~self._episodes.drifting
+        rare = (presence(self._window.reference) < _RARE_PRESENCE) & ~self._episodes.drifting
         self._free += [slot for slot in self._slots.values() if rare[slot]]
         self._slots = {name: slot for name, slot in self._slots.items() if not rare[slot]}
         self._window.reference[rare] = 0

@@ -1,6 +1,6 @@
 """Scores matured forecasts with the plugins that the settings ask for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -23,25 +23,20 @@ class Scorer:
         plugins, self._settings = load_plugins(settings.options), settings
         defaults = [name for name, metric in plugins.metrics.items() if metric.default]
         listed = defaults if settings.metrics is None else settings.metrics
-        names = filter(None, ["matching", *listed, settings.objective, settings.beta_metric])
-        self._asked_for = {
-            *(settings.metrics or ()),
-            settings.objective,
-            settings.beta_metric,
-            settings.mapping,
-        }
-        self.metrics = {name: _named(plugins.metrics, name) for name in names}
+        named = list(filter(None, [settings.objective, settings.beta_metric]))
+        self._asked_for = {*(settings.metrics or ()), *named, settings.mapping}
+        self.metrics = {name: _named(plugins.metrics, name) for name in ["matching", *listed, *named]}
         self._mapping = _named(plugins.mappings, settings.mapping)
         for name in settings.options:
             _named(plugins.mappings, name) if name in plugins.mappings else _named(plugins.metrics, name)
         scale = Scale.of(settings.order, settings) if settings.order else None
-        for metric in self.metrics.values():
-            check_plugin(metric, scale, [settings.horizon or 1])
-        check_plugin(self._mapping, scale, [settings.horizon or 1])
+        self._plugins: list[Metric | SequenceMapping] = [*self.metrics.values(), self._mapping]
+        for plugin in self._plugins:
+            check_plugin(plugin, scale, [settings.horizon or 1])
 
     def score(self, matured: Matured, scores: ForecastScores) -> None:
         """Add to `scores`. A plugin that fails is noted there, and misses these forecasts."""
-        scale, truth = matured.scale, matured.truth
+        scale, truth, beta = matured.scale, matured.truth, self._settings.beta - 1e-9
         scores.forecasts += len(truth)
         scores.failures += self._lacking_order(scale)
         unchanged = np.repeat(np.maximum(matured.current, 0)[:, None], truth.shape[1], axis=1)
@@ -53,12 +48,10 @@ class Scorer:
                 values = _attempt(metric, scale, scores, truth, predicted)
                 if values is None:
                     continue
-                scores.sums[name, source] = scores.sums.get((name, source), 0.0) + float(values.sum())
+                scores.sums[name, source] += float(values.sum())
                 scores.counts[name, source] += len(values)
                 if name == self._settings.beta_metric and summed_up is not None:
-                    accurate = (
-                        values if metric.higher_is_better else 1 - values
-                    ) >= self._settings.beta - 1e-9
+                    accurate = (values if metric.higher_is_better else 1 - values) >= beta
                     for (place, good), count in _occurrences((len(scale.names), 2), summed_up, accurate):
                         scores.compact[scale.names[place], bool(good), source] += count
         shape = (truth.shape[1], len(scale.names), len(scale.names))
@@ -67,10 +60,9 @@ class Scorer:
 
     def _lacking_order(self, scale: Scale) -> list[tuple[str, str]]:
         """A plugin that is merely on by default is skipped in silence; one that was named is not."""
-        plugins: list[Metric | SequenceMapping] = [*self.metrics.values(), self._mapping]
         return [
             (plugin.name, "It needs ordered classes. List them in forecast.order, from lowest to highest.")
-            for plugin in plugins
+            for plugin in self._plugins
             if plugin.needs_order and scale.values is None and plugin.name in self._asked_for
         ]
 
@@ -86,12 +78,10 @@ def _attempt(
         return None
 
 
-def _occurrences(shape: tuple[int, ...], *places: np.ndarray) -> list[tuple[list[int], int]]:
+def _occurrences(shape: tuple[int, ...], *places: np.ndarray) -> Iterator[tuple[list[int], int]]:
     counts = np.bincount(np.ravel_multi_index(places, shape).ravel())
     cells = np.flatnonzero(counts)
-    return list(
-        zip(np.transpose(np.unravel_index(cells, shape)).tolist(), counts[cells].tolist(), strict=True)
-    )
+    return zip(np.transpose(np.unravel_index(cells, shape)).tolist(), counts[cells].tolist(), strict=True)
 
 
 def _named(plugins: dict[str, _Plugin], name: str) -> _Plugin:

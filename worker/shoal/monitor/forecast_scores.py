@@ -1,6 +1,6 @@
 """Scores of matured forecasts, always beside those of "nothing changes"."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ class ForecastScores:
     """Sums, so that those of batches and of replicas add up. A step counts from 1."""
 
     forecasts: int = 0
-    sums: dict[tuple[str, str], float] = field(default_factory=dict)
+    sums: dict[tuple[str, str], float] = field(default_factory=lambda: defaultdict(float))
     """By plugin and source."""
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     correct: Counter[tuple[int, str]] = field(default_factory=Counter)
@@ -27,7 +27,7 @@ class ForecastScores:
     def add(self, other: "ForecastScores") -> None:
         self.forecasts += other.forecasts
         for key, total in other.sums.items():
-            self.sums[key] = self.sums.get(key, 0.0) + total
+            self.sums[key] += total
         self.counts.update(other.counts)
         self.correct.update(other.correct)
         self.confusion.update(other.confusion)
@@ -42,25 +42,16 @@ class ForecastScores:
         return {"forecasts_scored": self.forecasts} | self._of(MODEL) | beside
 
     def _of(self, source: str) -> dict[str, Any]:
-        steps = sorted({step for step, _ in self.correct})
+        steps, names = sorted({step for step, _ in self.correct}), sorted({key[0] for key in self.compact})
         return {
-            "metrics": {
-                key[0]: self.sums[key] / count for key, count in self.counts.items() if key[1] == source
-            },
+            "metrics": {key[0]: self.sums[key] / n for key, n in self.counts.items() if key[1] == source},
             "accuracy_by_step": [self.correct[step, source] / self.forecasts for step in steps],
-            "compact": {
-                name: self._compact(name, source) for name in sorted({key[0] for key in self.compact})
-            },
+            "compact": {name: self._compact({name}, set(names) - {name}, source) for name in names},
         }
 
-    def _compact(self, name: str, source: str) -> dict[str, float | None]:
-        def share_accurate(inside: bool) -> float | None:
-            counts = [
-                (good, count)
-                for (of, good, by), count in self.compact.items()
-                if by == source and (of == name) == inside
-            ]
-            total = sum(count for _, count in counts)
-            return sum(count for good, count in counts if good) / total if total else None
+    def _compact(self, inside: set[str], outside: set[str], source: str) -> dict[str, float | None]:
+        def share_accurate(names: set[str]) -> float | None:
+            good, bad = (sum(self.compact[name, met, source] for name in names) for met in (True, False))
+            return good / (good + bad) if good + bad else None
 
-        return {"sensitivity": share_accurate(True), "specificity": share_accurate(False)}
+        return {"sensitivity": share_accurate(inside), "specificity": share_accurate(outside)}

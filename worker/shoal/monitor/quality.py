@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Doubles, Integers
 from shoal.kernels.compiled import leaf_kernel
 from shoal.monitor.served import Scored
 
 CALIBRATION_BINS = 10
 _HALF_LIFE = 1000
 """The baselines' class counts are halved after every so many labels."""
-_MOST_CLASSES = 1000
+_MOST_COUNTED = 1000
 _MAJORITY, _PREVIOUS = range(2)
-_LEADER, _LAST, _SEEN = range(3)
+_LEADER, _LAST, _LABELS_SO_FAR = range(3)
 
 
 class Quality(NamedTuple):
@@ -23,44 +23,38 @@ class Quality(NamedTuple):
     """Of answering with the recent class shares."""
     majority_correct: float
     previous_correct: float
-    by_class: NDArray[np.float64]
+    by_class: Doubles
     """For each of the scored classes: labelled, predicted, and both."""
-    calibration: NDArray[np.float64]
+    calibration: Doubles
     """For each bin of confidence: predictions, their summed confidence, and those that were right."""
 
 
 class QualityTally:
     def __init__(self) -> None:
         self._places: dict[str, int] = {}
-        self._counts = np.zeros(_MOST_CLASSES + 1)
+        self._counts = np.zeros(_MOST_COUNTED + 1)
         self._marks = np.array([-1, -1, 0], np.int64)
 
     def add(self, scored: Scored) -> Quality:
         sums, places = np.zeros(2), self._places_of(scored.classes)
         by_class, calibration = np.zeros((len(places), 3)), np.zeros((CALIBRATION_BINS, 3))
         _tally_model(scored.truth, scored.predicted, scored.confidence, by_class, calibration)
-        shares = np.empty(len(scored.truth))
-        _tally_baselines(
-            scored.truth, places, self._counts[: len(self._places) + 1], self._marks, shares, sums
-        )
+        shares, counts = np.empty(len(scored.truth)), self._counts[: len(self._places) + 1]
+        _tally_baselines(scored.truth, places, counts, self._marks, shares, sums)
         losses = -float(np.log(scored.chance).sum()), -float(np.log(shares).sum())
         return Quality(*losses, sums[_MAJORITY], sums[_PREVIOUS], by_class, calibration)
 
-    def _places_of(self, classes: Sequence[str]) -> NDArray[np.int64]:
+    def _places_of(self, classes: Sequence[str]) -> Integers:
         """Classes beyond the limit share the last place."""
         for name in classes:
-            if len(self._places) < _MOST_CLASSES:
+            if len(self._places) < _MOST_COUNTED:
                 self._places.setdefault(name, len(self._places))
-        return np.array([self._places.get(name, _MOST_CLASSES) for name in classes], np.int64)
+        return np.array([self._places.get(name, _MOST_COUNTED) for name in classes], np.int64)
 
 
 @leaf_kernel
 def _tally_model(
-    truth: NDArray[np.int64],
-    predicted: NDArray[np.int64],
-    confidence: NDArray[np.float64],
-    by_class: NDArray[np.float64],
-    calibration: NDArray[np.float64],
+    truth: Integers, predicted: Integers, confidence: Doubles, by_class: Doubles, calibration: Doubles
 ) -> None:
     for row in range(len(truth)):
         by_class[truth[row], 0] += 1
@@ -76,12 +70,7 @@ def _tally_model(
 
 @leaf_kernel
 def _tally_baselines(
-    truth: NDArray[np.int64],
-    places: NDArray[np.int64],
-    counts: NDArray[np.float64],
-    marks: NDArray[np.int64],
-    shares: NDArray[np.float64],
-    sums: NDArray[np.float64],
+    truth: Integers, places: Integers, counts: Doubles, marks: Integers, shares: Doubles, sums: Doubles
 ) -> None:
     """Each label is guessed from the labels before it."""
     total = counts.sum()
@@ -95,8 +84,8 @@ def _tally_baselines(
         if marks[_LEADER] < 0 or counts[label] > counts[marks[_LEADER]]:
             marks[_LEADER] = label
         marks[_LAST] = label
-        marks[_SEEN] += 1
-        if marks[_SEEN] % _HALF_LIFE == 0:
+        marks[_LABELS_SO_FAR] += 1
+        if marks[_LABELS_SO_FAR] % _HALF_LIFE == 0:
             total /= 2
             for place in range(len(counts)):
                 counts[place] /= 2

@@ -8,24 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.formats.waiting import LIKELIEST, SERVED_ANSWER
+from shoal.kernels.arrays import Doubles, Floats, Integers
 from shoal.kernels.compiled import kernel
 from shoal.learners.batch import Answers, Table
 from shoal.learners.labels import Label, class_key, class_name
 
 _NO_KEY = 0
-_LEAST_CHANCE = 1e-7
+LEAST_CHANCE = 1e-7
 
 
 class Scored(NamedTuple):
     """Served predictions beside their labels, in the order in which the labels counted."""
 
     classes: list[str]
-    truth: NDArray[np.int64]
-    predicted: NDArray[np.int64]
+    truth: Integers
+    predicted: Integers
     """A place in `classes`, or -1 where there was no answer."""
-    chance: NDArray[np.float64]
+    chance: Doubles
     """The probability given to the true class. Outside the four likeliest, the mean of the others."""
-    confidence: NDArray[np.float64]
+    confidence: Doubles
     """The probability given to the predicted class."""
 
 
@@ -38,12 +39,12 @@ class Answered:
     answered: NDArray[np.int32]
     """The place in the batch of each answer's event."""
     answers: Answers
-    chosen: NDArray[np.int64]
+    chosen: Integers
     """Each answer's predicted class, as a place in `answers.classes`, or -1."""
     scored: Scored | None
 
 
-def summarise(answers: Answers, chosen: NDArray[np.int64]) -> NDArray[np.void]:
+def summarise(answers: Answers, chosen: Integers) -> NDArray[np.void]:
     probabilities, served = answers.probabilities, np.zeros(len(chosen), SERVED_ANSWER)
     keys, rows = _keys(answers.classes), np.arange(len(chosen))
     if not len(keys):
@@ -75,9 +76,7 @@ def score(
 
 
 @kernel
-def _likeliest(
-    probabilities: NDArray[np.float32],
-) -> tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.float32]]:
+def _likeliest(probabilities: Floats) -> tuple[Integers, Floats, Floats]:
     """For each row, the places and probabilities of its likeliest classes, and the mean of the other known ones."""
     rows = len(probabilities)
     top, chances = np.full((rows, LIKELIEST), -1), np.zeros((rows, LIKELIEST), np.float32)
@@ -103,8 +102,8 @@ def _keys(names: Sequence[Label]) -> NDArray[np.uint32]:
 
 
 def _log(probabilities: NDArray[np.floating] | float) -> NDArray[np.floating]:
-    return np.asarray(np.log(np.maximum(probabilities, _LEAST_CHANCE)))
+    return np.asarray(np.log(np.maximum(probabilities, LEAST_CHANCE)))
 
 
-def _exp(logarithms: NDArray[np.float16]) -> NDArray[np.float64]:
-    return np.asarray(np.exp(np.fmax(np.fmin(logarithms.astype(np.float64), 0), np.log(_LEAST_CHANCE))))
+def _exp(logarithms: NDArray[np.float16]) -> Doubles:
+    return np.asarray(np.exp(np.fmax(np.fmin(logarithms.astype(np.float64), 0), np.log(LEAST_CHANCE))))

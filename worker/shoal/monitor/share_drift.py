@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shoal.config import DriftSettings
+from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.batch import Answers
 from shoal.learners.labels import class_name
 from shoal.monitor.findings import Episodes, Finding, largest, share_effect
@@ -31,7 +31,7 @@ class _ShareWatch:
     def drifting(self) -> bool:
         return bool(self._episodes.drifting[0])
 
-    def _distance(self, before: NDArray[np.float64], after: NDArray[np.float64]) -> float:
+    def _distance(self, before: Doubles, after: Doubles) -> float:
         raise NotImplementedError
 
     def _weight(self, age: int) -> float:
@@ -65,7 +65,7 @@ class PredictionWatch(_ShareWatch):
         super().__init__(max(settings.effect, _CLASS_CHANCE * (2 / settings.window) ** 0.5))
         self._window, self._counts = settings.window, Counter[str]()
 
-    def observe(self, answers: Answers, chosen: NDArray[np.int64]) -> Iterator[Finding]:
+    def observe(self, answers: Answers, chosen: Integers) -> Iterator[Finding]:
         names = list(map(class_name, answers.classes))
         place = int(np.searchsorted(answers.lessons, _LESSONS_FOR_CLASSES))
         while place < len(chosen):
@@ -76,13 +76,9 @@ class PredictionWatch(_ShareWatch):
                 changes = self._judge({name: count / self._window for name, count in self._counts.items()})
                 self._counts.clear()
                 if changes:
-                    yield Finding(
-                        place - 1,
-                        f"The shares of the predicted classes have changed: {_told(changes)}.",
-                        changes,
-                    )
+                    yield _finding(place - 1, "The shares of the predicted classes have changed", changes)
 
-    def _distance(self, before: NDArray[np.float64], after: NDArray[np.float64]) -> float:
+    def _distance(self, before: Doubles, after: Doubles) -> float:
         return float(share_effect(before, after).max())
 
     def _weight(self, age: int) -> float:
@@ -100,11 +96,9 @@ class RelevanceWatch(_ShareWatch):
         if lessons >= self._due:
             self._due = lessons + self._window
             if (shares := relevance()) and (changes := self._judge(shares)):
-                yield Finding(
-                    0, f"Other features matter now. Their relevance has changed: {_told(changes)}.", changes
-                )
+                yield _finding(0, "Other features matter now. Their relevance has changed", changes)
 
-    def _distance(self, before: NDArray[np.float64], after: NDArray[np.float64]) -> float:
+    def _distance(self, before: Doubles, after: Doubles) -> float:
         return float(np.abs(after - before).sum() / 2)
 
     def _weight(self, age: int) -> float:
@@ -112,5 +106,6 @@ class RelevanceWatch(_ShareWatch):
         return 1 / min(age + 1, _RELEVANCE_MEMORY)
 
 
-def _told(changes: Shares) -> str:
-    return ", ".join(f"{name} {100 * change:+.0f} points" for name, change in changes.items())
+def _finding(place: int, news: str, changes: dict[str, float]) -> Finding:
+    listed = ", ".join(f"{name} {100 * change:+.0f} points" for name, change in changes.items())
+    return Finding(place, f"{news}: {listed}.", changes)

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.arrays import Integers
 from shoal.learners.batch import NO_LABEL, Answers
 from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import MOST_CLASSES
 from shoal.monitor.baselines import BASELINES, Baselines
-from shoal.monitor.served import Answered
+from shoal.monitor.served import LEAST_CHANCE, Answered
 
 NO_ANSWER = -1
 FURTHER_CLASSES = "(further classes)"
-_SPANS, _ROWS_A_SPAN = 100, 50
+_TIMELINE_SPANS, _ROWS_A_SPAN = 100, 50
 _CONFIDENCE_BINS = 10
-_LEAST_CHANCE = 1e-7
 _ODDS_BINS = np.linspace(-21, 21, 8400)  # Of log odds, so that rare classes' small chances stay apart.
 
 
@@ -26,8 +26,8 @@ class Summary:
 
     def __init__(self, expected_rows: int, positive: str | None = None) -> None:
         self.rows, self._positive = 0, positive
-        self.span = max(_ROWS_A_SPAN, -(-expected_rows // _SPANS))
-        self.timeline = np.zeros((_SPANS, 2 + len(BASELINES)), np.int64)
+        self.span = max(_ROWS_A_SPAN, -(-expected_rows // _TIMELINE_SPANS))
+        self.timeline = np.zeros((_TIMELINE_SPANS, 2 + len(BASELINES)), np.int64)
         """For each span of rows: the labelled ones, and those that the model and each baseline got right."""
         self.calibration = np.zeros((_CONFIDENCE_BINS, 3))
         """For each bin of the likeliest class's probability: answers, their summed probability, and the right ones."""
@@ -85,7 +85,7 @@ class Summary:
                 places.setdefault(name if len(places) < room else FURTHER_CLASSES, len(places))
         return [places[name if name in places else FURTHER_CLASSES] for name in names]
 
-    def _learned(self, outcome: Answered) -> NDArray[np.int64]:
+    def _learned(self, outcome: Answered) -> Integers:
         if not outcome.scored:
             return np.zeros(0, np.int64)
         accepted = set(map(class_name, outcome.answers.classes))
@@ -94,18 +94,16 @@ class Summary:
         return labels.compress(labels >= 0)
 
     def _add_chances(
-        self, answers: Answers, rows: NDArray[np.intp], truth: NDArray[np.int64], known: NDArray[np.int64]
+        self, answers: Answers, rows: NDArray[np.intp], truth: Integers, known: Integers
     ) -> None:
         chances, is_true = answers.probabilities[rows], known == truth[:, None]
         of_truth = (chances * is_true).sum(axis=1, dtype=np.float64)
-        self._loss -= float(np.log(of_truth.clip(min=_LEAST_CHANCE)).sum())
+        self._loss -= float(np.log(of_truth.clip(min=LEAST_CHANCE)).sum())
         confidence, right = chances.max(axis=1), known[chances.argmax(axis=1)] == truth
         bins = (confidence * _CONFIDENCE_BINS).astype(np.int64).clip(max=_CONFIDENCE_BINS - 1)
         _add_at(self.calibration, bins, [np.ones(len(rows)), confidence, right])
         if len(self._places) <= 2:
-            first, second = (
-                np.log(chances[:, known == place].sum(axis=1).clip(min=1e-9)) for place in (0, 1)
-            )
+            first, second = (np.log(chances[:, known == at].sum(axis=1).clip(min=1e-9)) for at in (0, 1))
             np.add.at(self._by_odds, (truth, np.searchsorted(_ODDS_BINS, first - second)), 1)
 
     def _kappa(self, right: int, rows: int) -> float | None:

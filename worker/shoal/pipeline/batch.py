@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from shoal.formats.lessons import Lesson
 from shoal.learners.batch import Table
 from shoal.monitor.served import Answered
-from shoal.pipeline.clock import END_OF_TIME
 from shoal.records.outputs.predictions import predictions_of
 from shoal.records.types import Event, Forecast, Prediction
 
@@ -38,22 +37,6 @@ class Batch(NamedTuple):
         """Events as one partition would hold them, each stamped with its own `time`."""
         times = np.array([event.time or 0 for event in events], np.int64).clip(min=0)
         return cls(events, [None] * len(events), np.zeros(len(events), np.int64), times)
-
-
-class Conditions(NamedTuple):
-    """Where the rest of the deployment stands during a step. Times are milliseconds of stream time."""
-
-    read_until: int = END_OF_TIME
-    """Every input partition has been read up to here. Nothing expires later, as its other half may be unread."""
-    newest: int = 0
-    """The latest clock of any events partition."""
-    strays_offset: int = 0
-    """How far the strays topic has been read. It becomes the owner of each new stray."""
-    lesson_share: float = 1.0
-    """Below 1 under overload."""
-
-
-ALONE = Conditions()
 
 
 @dataclass

@@ -1,4 +1,6 @@
-"""Stream time: each partition's clock."""
+"""Stream time: each partition's clock, and how far the other partitions have come."""
+
+from typing import NamedTuple
 
 from shoal.kernels.arrays import Integers
 from shoal.kernels.compiled import part
@@ -6,6 +8,22 @@ from shoal.state.gauges import CLOCK, LAST_TIME, TIME_BEFORE_LAST
 
 END_OF_TIME = 1 << 61
 _TRUSTED_STEP_MS = 60_000
+
+
+class Conditions(NamedTuple):
+    """Where the rest of the deployment stands during a step. Times are milliseconds of stream time."""
+
+    read_until: int = END_OF_TIME
+    """Every input partition has been read up to here. Nothing expires later, as its other half may be unread."""
+    newest: int = 0
+    """The latest clock of any events partition."""
+    strays_offset: int = 0
+    """How far the strays topic has been read. It becomes the owner of each new stray."""
+    lesson_share: float = 1.0
+    """Below 1 under overload."""
+
+
+ALONE = Conditions()
 
 
 @part

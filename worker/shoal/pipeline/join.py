@@ -14,7 +14,7 @@ from shoal.pipeline import join_arrays as codes
 from shoal.pipeline import join_kernels as kernels
 from shoal.pipeline.batch import LABELS_TOPIC, Batch
 from shoal.pipeline.clock import END_OF_TIME
-from shoal.pipeline.join_arrays import Arrivals, Decisions, JoinRules, Stores
+from shoal.pipeline.join_arrays import Arrivals, Decisions, Rules, Stores
 from shoal.pipeline.labels import BatchLabels
 from shoal.records.scanning.features import table_of_events
 from shoal.records.types import Event
@@ -25,15 +25,14 @@ from shoal.state.waiting import recall_events, store_events
 
 
 class Joined(NamedTuple):
+    batch: Batch
+    labels: BatchLabels
     rows: Predicted
     """The batch's events, then the waiting events that its labels recalled. Steps' rows point here."""
     steps: Steps
-    homes: Integers
-    """The partition of each step's event."""
-    causes: Integers
-    """The record that caused each step. A stray's step comes after all records, and has their count."""
-    clocks: Integers
-    """The partition's clock at each record."""
+    """A tombstone's has no action."""
+    origins: Integers
+    """Three rows: the record that caused each step (for a stray's, their count), its partition, and its clock."""
     delays: Integers
     counts: Counter[str]
 
@@ -42,48 +41,39 @@ class Join(NamedTuple):
     partitions: Mapping[int, PartitionState]
     strays: Store
 
-    def plan(self, batch: Batch, labels: BatchLabels, rules: JoinRules) -> Joined:
+    def plan(self, batch: Batch, labels: BatchLabels, rules: Rules) -> Joined:
         size = len(batch.events)
         claims, defaults = size + len(self.strays), _most_defaults(rules, size, len(self.partitions))
-        steps, delays = np.empty((size + claims + defaults, 5), np.int64), np.empty(claims, np.int64)
-        out = Decisions(np.zeros(codes.PLANNED + 1, np.int64), steps, delays, np.zeros(size, np.int64))
-        tombstones = self._route(batch, labels, rules, out)
+        planned, delays = np.empty((size + claims + defaults, 6), np.int64), np.empty(claims, np.int64)
+        out = Decisions(np.zeros(codes.PLANNED + 1, np.int64), planned, delays)
+        counts = Counter(tombstones=self._route(batch, labels, rules, out))
         routed = out.counts[codes.PLANNED]
         for number in self.partitions:
-            self._settle(number, not size and rules.read_until != END_OF_TIME, labels, rules, out)
+            self._settle(number, not size and rules.conditions.read_until != END_OF_TIME, labels, rules, out)
         if len(self.strays) and self.partitions:
             clock = max(int(state.gauges[CLOCK]) for state in self.partitions.values())
             kernels.expire_strays(self.strays.open(), clock, rules, out.counts)
+        counts.update(dict(zip(codes.OUTCOMES + codes.FATES, out.counts.tolist(), strict=False)))
 
-        steps = steps[: out.counts[codes.PLANNED]]
-        steps[routed:, 0] = size
-        causes, homes, actions, rows, places = steps[np.argsort(steps[:, 0], kind="stable")].T
-        recalled, taught = self._recall(size, homes, rows), self._read_held(homes, actions, places, labels)
-        weights = np.ones(len(steps), np.float32)
-        counts = dict(zip(codes.OUTCOMES + codes.FATES, out.counts.tolist(), strict=False))
-        return Joined(
-            Predicted.of(batch.events, batch.table or table_of_events(batch.events), recalled),
-            Steps(labels.labels, rows.astype(np.int32), actions.astype(np.uint8), taught, weights),
-            homes,
-            causes,
-            out.clocks,
-            delays[: out.counts[codes.MATCHED]].copy(),
-            Counter(counts | {"tombstones": tombstones}),
-        )
+        planned = planned[: out.counts[codes.PLANNED]]
+        planned[routed:, 0] = size
+        columns = planned.take(np.argsort(planned[:, 0], kind="stable"), axis=0).T
+        rows, steps = self._read_stored(batch, labels, columns)
+        return Joined(batch, labels, rows, steps, columns[:3], delays[: counts["matched"]].copy(), counts)
 
-    def finish(self, joined: Joined, labels: BatchLabels) -> tuple[NDArray[np.void], NDArray[np.int32]]:
+    def finish(self, joined: Joined) -> tuple[NDArray[np.void], NDArray[np.int32]]:
         """Store what now waits. Returns what was served for each event that got its label, and that label."""
         for state in self.partitions.values():
             if len(rows := state.waiting.pending):
                 store_events(state, joined.rows.take(rows))
             if len(held := state.held.pending):
-                state.held.fill(labels.packed(held))
+                state.held.fill(joined.labels.packed(held))
             state.labelled.fill()
         steps = joined.steps
         judged = (steps.actions == PREDICT | LEARN) | (steps.actions == LEARN_LATE)
         return joined.rows.served[steps.rows[judged]], steps.labels[judged]
 
-    def _route(self, batch: Batch, labels: BatchLabels, rules: JoinRules, out: Decisions) -> int:
+    def _route(self, batch: Batch, labels: BatchLabels, rules: Rules, out: Decisions) -> int:
         """Take each partition's records in order. Returns the number of tombstones."""
         events, tombstones = batch.events, 0
         traits, given = _traits(events), labels.places([event.label for event in events])
@@ -105,7 +95,7 @@ class Join(NamedTuple):
         self.strays.fill(labels.packed(self.strays.pending))
         return tombstones
 
-    def _settle(self, number: int, idle: bool, labels: BatchLabels, rules: JoinRules, out: Decisions) -> None:
+    def _settle(self, number: int, idle: bool, labels: BatchLabels, rules: Rules, out: Decisions) -> None:
         """Offer a partition the strays that it has not seen."""
         state, strays = self.partitions[number], self.strays
         if len(entries := strays.unseen_by(number)):
@@ -117,38 +107,34 @@ class Join(NamedTuple):
             claimed = Arrivals(traits, ids, ids, strays.stamps(entries), given, given, labels.keys())
             kernels.settle(claimed, idle, self._open(number, ids, NO_KEYS, rules), rules, out)
 
-    def _open(self, number: int, ids: Integers, erased: Integers, rules: JoinRules) -> Stores:
+    def _open(self, number: int, ids: Integers, erased: Integers, rules: Rules) -> Stores:
         state = self.partitions[number]
         expiring = min(len(state.waiting) + len(ids), _most_defaults(rules, len(ids), 1))
         labelled = state.labelled.open(ids, spare=0 if rules.default_label == NO_LABEL else expiring)
         waiting, held = state.waiting.open(ids, erased), state.held.open(ids)
         return Stores(number, state.gauges, waiting, held, labelled, self.strays.open(ids))
 
-    def _recall(self, first: int, homes: Integers, rows: Integers) -> list[Predicted]:
-        """Read the events of earlier batches, and point their steps at rows from `first` on."""
-        stored, recalled = np.flatnonzero(rows < 0), []
-        for number in np.flatnonzero(np.bincount(homes[stored])).tolist():
-            own = stored[homes[stored] == number]
-            recalled.append(recall_events(self.partitions[number], ~rows[own]))
-            rows[own], first = first + np.arange(len(own)), first + len(own)
-        return recalled
-
-    def _read_held(
-        self, homes: Integers, actions: Integers, places: Integers, labels: BatchLabels
-    ) -> NDArray[np.int32]:
-        """Each step's label, with those that earlier batches held back."""
-        stored, read = np.flatnonzero((places < 0) & (actions == LEARN_LATE)), places.astype(np.int32)
-        for number in set(homes[stored].tolist()):
-            own = stored[homes[stored] == number]
-            read[own] = labels.unpacked(self.partitions[number].held.payloads(~places[own]))
-        return read
+    def _read_stored(self, batch: Batch, labels: BatchLabels, columns: Integers) -> tuple[Predicted, Steps]:
+        """Recall the events and held labels of earlier batches, and point the steps at them."""
+        _, homes, _, actions, rows, places = columns
+        late, recalled, first = np.flatnonzero(actions == LEARN_LATE), [], len(batch.events)
+        for number in np.flatnonzero(np.bincount(homes[late])).tolist():
+            own, state = late[homes[late] == number], self.partitions[number]
+            if len(held := own[places[own] < 0]):
+                places[held] = labels.unpacked(state.held.payloads(~places[held]))
+            if len(older := own[rows[own] < 0]):
+                recalled.append(recall_events(state, ~rows[older]))
+                rows[older], first = first + np.arange(len(older)), first + len(older)
+        steps = rows.astype(np.int32), actions.astype(np.uint8), places.astype(np.int32)
+        events = Predicted.of(batch.events, batch.table or table_of_events(batch.events), recalled)
+        return events, Steps(labels.labels, *steps, weights=np.ones(len(rows), np.float32))
 
 
 def id_keys(events: list[Event]) -> Integers:
     return keys_of([str(event.id) for event in events])
 
 
-def _most_defaults(rules: JoinRules, records: int, partitions: int) -> int:
+def _most_defaults(rules: Rules, records: int, partitions: int) -> int:
     return partitions * rules.default_burst + kernels.DEFAULTS_PER_RECORD * records
 
 

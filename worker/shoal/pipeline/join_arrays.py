@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.kernels.arrays import Bytes, Integers
+from shoal.pipeline.clock import Conditions
 from shoal.state.verbs import OpenStore
 
 # A record's traits. One with none is ignored.
@@ -29,7 +30,7 @@ class Arrivals(NamedTuple):
     """For each of the batch's labels. Two are the same if their keys are."""
 
 
-class JoinRules(NamedTuple):
+class Rules(NamedTuple):
     wait: int
     early_wait: int
     default_label: int
@@ -37,10 +38,8 @@ class JoinRules(NamedTuple):
     max_waiting: int
     max_labelled: int
     max_strays: int
-    read_until: int
-    newest: int
     expires_strays: bool
-    strays_offset: int
+    conditions: Conditions
 
 
 class Stores(NamedTuple):
@@ -55,7 +54,6 @@ class Stores(NamedTuple):
 class Decisions(NamedTuple):
     counts: Integers
     steps: Integers
-    """A row for each: its cause, partition, action, event and label. The last two may be a store's `source`."""
+    """A row for each: its cause, partition, clock, action, event and label. The last two may be a store's `source`."""
     delays: Integers
     """One for each matched label."""
-    clocks: Integers

@@ -19,11 +19,11 @@ def sample(steps: Steps, share: float, random: np.random.Generator) -> Steps:
     weights[teaching] /= chances
     actions[skipped] &= PREDICT
     labels[skipped] = NO_LABEL
-    return _without_idle(Steps(steps.classes, steps.rows, actions, labels, weights))
+    return Steps(steps.classes, steps.rows, actions, labels, weights)
 
 
 def without_lessons(steps: Steps) -> Steps:
-    return _without_idle(steps._replace(actions=steps.actions & np.uint8(PREDICT)))
+    return without_idle(steps._replace(actions=steps.actions & np.uint8(PREDICT)))
 
 
 def count_lessons(steps: Steps) -> int:
@@ -37,8 +37,6 @@ def _quota(counts: np.ndarray, budget: float) -> float:
     return float(((budget - smaller) / np.arange(len(ordered), 0, -1)).max())
 
 
-def _without_idle(steps: Steps) -> Steps:
+def without_idle(steps: Steps) -> Steps:
     busy = steps.actions != 0
-    return Steps(
-        steps.classes, steps.rows[busy], steps.actions[busy], steps.labels[busy], steps.weights[busy]
-    )
+    return steps if busy.all() else Steps(steps.classes, *(column[busy] for column in steps[1:]))

@@ -11,10 +11,10 @@ from shoal.learners.batch import PREDICT, Answers, Steps
 from shoal.learners.decision import decide
 from shoal.monitor.served import score, summarise
 from shoal.pipeline import sampling
-from shoal.pipeline.batch import ALONE, Batch, Conditions, Outcome
-from shoal.pipeline.clock import END_OF_TIME
+from shoal.pipeline.batch import Batch, Outcome
+from shoal.pipeline.clock import ALONE, END_OF_TIME, Conditions
 from shoal.pipeline.join import Join, Joined, id_keys
-from shoal.pipeline.join_arrays import JoinRules
+from shoal.pipeline.join_arrays import Rules
 from shoal.pipeline.labels import BatchLabels
 from shoal.records.types import Event
 from shoal.replica.model import Model
@@ -26,11 +26,9 @@ _DEFAULT_BURST = 20_000
 
 class Plan(NamedTuple):
     model: Model
-    batch: Batch
-    labels: BatchLabels
     joined: Joined
     steps: Steps
-    """The join's, less the lessons that a pause or overload leaves out."""
+    """The join's, less tombstones and the lessons that a pause or overload leaves out."""
     teaches_forecaster: bool
 
 
@@ -65,9 +63,7 @@ class Pipeline:
     def has_idle_work(self, conditions: Conditions) -> bool:
         """Whether a step on an empty batch could do anything: join strays, or expire what was held back."""
         held_back = conditions.read_until != END_OF_TIME
-        return any(
-            len(self.strays) or (held_back and len(state.waiting)) for state in self.partitions.values()
-        )
+        return any(len(self.strays) or (held_back and len(each.waiting)) for each in self.partitions.values())
 
     def step(self, model: Model, batch: Batch, conditions: Conditions = ALONE) -> Outcome:
         plan = self.plan(model, batch, conditions)
@@ -78,10 +74,10 @@ class Pipeline:
         labels, share = BatchLabels(), conditions.lesson_share
         joined = self._join.plan(batch, labels, self._rules(labels, conditions))
         if model.paused:
-            return Plan(model, batch, labels, joined, sampling.without_lessons(joined.steps), False)
+            return Plan(model, joined, sampling.without_lessons(joined.steps), False)
         steps = sampling.sample(joined.steps, share, self._random) if share < 1 else joined.steps
         # Under overload the forecaster skips whole batches, which favours no class.
-        return Plan(model, batch, labels, joined, steps, self._random.random() < share)
+        return Plan(model, joined, sampling.without_idle(steps), self._random.random() < share)
 
     def run(self, plan: Plan) -> Answers:
         """Predict and learn in the order of arrival. Nearly all of this is one kernel, which needs no GIL."""
@@ -90,13 +86,13 @@ class Pipeline:
 
     def finish(self, plan: Plan, answers: Answers) -> Outcome:
         """Store the events that wait, score those that got their label, and forecast."""
-        model, batch, labels, joined, steps, teaches_forecaster = plan
+        model, joined, steps, teaches_forecaster = plan
         chosen, answered = decide(answers, self._settings.decision), steps.rows[steps.actions & PREDICT != 0]
         joined.rows.served[answered] = summarise(answers, chosen)
         forecasted = None
         if self._forecasts and (forecaster := model.forecaster):  # First, as it gives events their time.
-            forecasted = self._forecasts.step(forecaster, batch, joined, answers, chosen, teaches_forecaster)
-        served, truths = self._join.finish(joined, labels)
+            forecasted = self._forecasts.step(forecaster, joined, answers, chosen, teaches_forecaster)
+        served, truths = self._join.finish(joined)
 
         learned = sampling.count_lessons(steps)
         lessons: list[Lesson] = [Examples.of(joined.rows.table, steps, joined.rows.views)] if learned else []
@@ -107,8 +103,8 @@ class Pipeline:
             answered=answered,
             answers=answers,
             chosen=chosen,
-            scored=score(served, truths, labels.labels, answers.classes) if len(served) else None,
-            batch=batch,
+            scored=score(served, truths, steps.classes, answers.classes) if len(served) else None,
+            batch=joined.batch,
             epoch=model.epoch,
             lessons=lessons + (forecasted.lessons if forecasted else []),
             label_delays=joined.delays,
@@ -126,9 +122,9 @@ class Pipeline:
             state.rollback()
         self.strays.rollback()
 
-    def _rules(self, labels: BatchLabels, conditions: Conditions) -> JoinRules:
+    def _rules(self, labels: BatchLabels, conditions: Conditions) -> Rules:
         settings, shares = self._settings.labels, self._partition_count
-        return JoinRules(
+        return Rules(
             wait=round(settings.wait * 1000),
             early_wait=round(settings.early_wait * 1000),
             default_label=int(labels.places([settings.default])[0]),
@@ -136,8 +132,6 @@ class Pipeline:
             max_waiting=max(1, settings.max_waiting // shares),
             max_labelled=max(1, settings.remembered_ids // shares),
             max_strays=settings.max_early,
-            read_until=conditions.read_until,
-            newest=conditions.newest,
             expires_strays=0 in self.partitions,  # One replica does it for all, so each is counted once.
-            strays_offset=conditions.strays_offset,
+            conditions=conditions,
         )

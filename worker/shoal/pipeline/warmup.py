@@ -5,7 +5,8 @@ import numpy as np
 from shoal.config import DriftSettings, Settings
 from shoal.monitor.drift import DriftMonitor
 from shoal.monitor.quality import QualityTally
-from shoal.pipeline.batch import LABELS_TOPIC, Batch, Conditions
+from shoal.pipeline.batch import LABELS_TOPIC, Batch
+from shoal.pipeline.clock import Conditions
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
 from shoal.replica.model import Model
@@ -15,9 +16,7 @@ from shoal.state.partition import PartitionState
 def warm_up(settings: Settings) -> None:
     pipeline, model = Pipeline(settings), Model.of(settings)
     pipeline.add_partition(0, state := PartitionState())
-    events = [
-        Event(number, {"x": float(number), "y": "a"}, entity="a", period=number) for number in range(200)
-    ]
+    events = [Event(n, {"x": float(n), "y": "a"}, entity="a", period=n) for n in range(200)]
     classes = settings.forecast.order or (0, 1)
     labels = [Event(number, label=classes[number % len(classes)]) for number in range(1, 201)]
     served = pipeline.step(model, Batch.of(events))

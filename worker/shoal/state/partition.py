@@ -134,6 +134,4 @@ def _apply(state: PartitionState, stores: dict[str, Changes]) -> None:
 
 def _require_known(unknown: set[str]) -> None:
     if unknown:
-        raise NewerFormatError(
-            f"The state holds {min(unknown)[:40]!r}. Run the release that wrote it, or a later one."
-        )
+        raise NewerFormatError(f"The state holds {min(unknown)[:40]!r}, which only a later release knows.")

@@ -105,9 +105,8 @@ class Store:
         return np.flatnonzero(owned & self._entries.alive[: self._length])
 
     def older_than(self, stamp: int) -> Integers:
-        return np.flatnonzero(
-            (self._entries.stamps[: self._length] < stamp) & self._entries.alive[: self._length]
-        )
+        older = self._entries.stamps[: self._length] < stamp
+        return np.flatnonzero(older & self._entries.alive[: self._length])
 
     def unseen_by(self, reader: int) -> Integers:
         """The live entries that were added since this reader last asked."""

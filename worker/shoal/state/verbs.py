@@ -22,7 +22,7 @@ class OpenStore(NamedTuple):
     """The older entries of the owners that may be erased."""
 
 
-class Item(NamedTuple):
+class Lookup(NamedTuple):
     found: bool
     key: int
     stamp: int
@@ -37,24 +37,24 @@ def put(store: OpenStore, key: int, stamp: int, owner: int, source: int) -> None
 
 
 @inlined
-def peek(store: OpenStore, key: int) -> Item:
-    return _item(store, find(store.entries, key))
+def peek(store: OpenStore, key: int) -> Lookup:
+    return _lookup(store, find(store.entries, key))
 
 
 @inlined
-def take(store: OpenStore, key: int) -> Item:
-    return _item(store, discard(store.entries, key))
+def take(store: OpenStore, key: int) -> Lookup:
+    return _lookup(store, discard(store.entries, key))
 
 
 @inlined
-def expire(store: OpenStore, until: int) -> Item:
+def expire(store: OpenStore, until: int) -> Lookup:
     """Take the oldest entry, unless its stamp is later than this."""
     entries, entry = store.entries, oldest(store.entries)
     if entry == NOWHERE or entries.stamps[entry] > until:
-        return _item(store, NOWHERE)
+        return _lookup(store, NOWHERE)
     expect(store, entries.keys[min(entry + LOOK_AHEAD, len(entries.keys) - 1)])
     kill(entries, entry)
-    return _item(store, entry)
+    return _lookup(store, entry)
 
 
 @part
@@ -103,8 +103,8 @@ def _erase(store: OpenStore, entry: int, dependants: OpenStore) -> bool:
 
 
 @inlined
-def _item(store: OpenStore, entry: int) -> Item:
+def _lookup(store: OpenStore, entry: int) -> Lookup:
     if entry == NOWHERE:
-        return Item(False, 0, 0, 0)
+        return Lookup(False, 0, 0, 0)
     source = store.sources[entry - store.first_pending] if entry >= store.first_pending else ~entry
-    return Item(True, store.entries.keys[entry], store.entries.stamps[entry], source)
+    return Lookup(True, store.entries.keys[entry], store.entries.stamps[entry], source)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-_MOST_CLASSES = 12
+_MOST_FORECAST_CLASSES = 12
 _CONFUSION_STEPS = {*range(1, 13), 24, 48, 96}
 _SECONDS_BETWEEN_LOGS = 60
 
@@ -45,7 +45,7 @@ class ForecastMetrics:
             "forecast_score", "Each plugin's scores of forecasts.", "plugin", "source"
         )
         self._entities = registry.gauge("entities", "Entities that have a history.")
-        self._failures, self._label = plugin_failures, Labels(_MOST_CLASSES)
+        self._failures, self._label = plugin_failures, Labels(_MOST_FORECAST_CLASSES)
         self._logged: dict[str, float] = {}
 
     def record(self, results: Iterable["Forecasted"]) -> None:

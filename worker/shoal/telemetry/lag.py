@@ -15,9 +15,9 @@ class Lag(NamedTuple):
 
 class LagMetrics:
     def __init__(self, registry: Registry) -> None:
-        labels = "topic", "partition"
-        self._records = registry.gauge("lag_records", "Input records not yet served.", *labels)
-        self._seconds = registry.gauge(
+        labels, gauge = ("topic", "partition"), registry.gauge
+        self._records = gauge("lag_records", "Input records not yet served.", *labels)
+        self._seconds = gauge(
             "lag_seconds",
             "While records wait, the age of the latest one served; else 0.",
             *labels,

@@ -11,8 +11,8 @@ from shoal.monitor.served import Scored
 from shoal.telemetry.declare import Labels, Registry
 
 _ACCURACY_WINDOW = 1000
-_MOST_CLASSES = 50
-_BINS = [f"{(place + 1) / CALIBRATION_BINS:.1f}" for place in range(CALIBRATION_BINS)]
+_MOST_SCORED_CLASSES = 50
+_BIN_NAMES = [f"{(place + 1) / CALIBRATION_BINS:.1f}" for place in range(CALIBRATION_BINS)]
 
 
 class QualityMetrics:
@@ -47,8 +47,8 @@ class QualityMetrics:
             counter("calibration_confidence", "The summed confidence of scored predictions.", "bin"),
             counter("calibration_correct", "Scored predictions that were right, by confidence.", "bin"),
         ]
-        self._calibration = [metric.labels(name) for name in _BINS for metric in calibration]
-        self._tally, self._label = QualityTally(), Labels(_MOST_CLASSES)
+        self._calibration = [metric.labels(name) for name in _BIN_NAMES for metric in calibration]
+        self._tally, self._label = QualityTally(), Labels(_MOST_SCORED_CLASSES)
         self._recent = np.zeros(0, np.bool_)
 
     def record(self, batches: Sequence[Scored]) -> None:

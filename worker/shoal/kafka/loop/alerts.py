@@ -76,15 +76,10 @@ class AlertTurns:
         return 0 <= time.time() / _TURN_SECONDS % turns - partition % turns < 0.5
 
     def _is_told(self, alert: Alert, recent: dict[str, int], alone: bool) -> bool:
-        own = f"{alert.kind}/{self.alerts.instance}/"
-        by_others = (
-            when
-            for key, when in recent.items()
-            if key.startswith(f"{alert.kind}/") and not key.startswith(own)
-        )
-        return alert.id in recent or (
-            not alone and any(alert.time - when < _SAME_DRIFT_MS for when in by_others)
-        )
+        kind, own = f"{alert.kind}/", f"{alert.kind}/{self.alerts.instance}/"
+        by_others = (when for key, when in recent.items() if key.startswith(kind) and not key.startswith(own))
+        lately = any(alert.time - when < _SAME_DRIFT_MS for when in by_others)
+        return alert.id in recent or (lately and not alone)
 
     def _recent_ids(self) -> dict[str, int]:
         """With their timestamps. Better an alert twice than none, so a failure gives no ids."""

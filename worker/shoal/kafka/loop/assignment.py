@@ -60,9 +60,7 @@ class Assignment:
                 del self.state_logs[partition]
                 self._pipeline.drop_partition(partition)
         if sources:
-            log.info(
-                "gave up partitions", partitions=[f"{topic}/{partition}" for topic, partition in sources]
-            )
+            log.info("gave up partitions", partitions=[f"{topic}/{number}" for topic, number in sources])
 
     def cancel(self) -> None:
         for restoring in self._restoring.values():
@@ -83,22 +81,12 @@ class Assignment:
             self._pipeline.add_partition(partition, restored.state)
             self.state_logs[partition] = StateLog(self._clients, partition, restored.state, self._heartbeat)
         self._inputs.start(source, restored.offset)
+        about = log.bind(topic=topic, partition=partition)
         if restored.missed:
-            log.error(
-                "records aged out before they were served",
-                topic=topic,
-                partition=partition,
-                missed=restored.missed,
-            )
+            about.error("records aged out before they were served", missed=restored.missed)
             self._metrics.missed.inc(restored.missed)
         self._metrics.restore_seconds.observe(seconds)
-        log.info(
-            "serving a partition",
-            topic=topic,
-            partition=partition,
-            offset=restored.offset,
-            seconds=round(seconds, 2),
-        )
+        about.info("serving a partition", offset=restored.offset, seconds=round(seconds, 2))
 
 
 def interrupted_by(event: threading.Event) -> Heartbeat:

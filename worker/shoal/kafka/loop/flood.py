@@ -12,7 +12,7 @@ from shoal.kafka.decoding import TopicDecoder
 from shoal.kafka.sample import newest_records
 from shoal.records.events import Refusal
 
-_WINDOW = 100
+_JUDGED = 100
 _MOST_REFUSED = 0.95
 _LOOK_SECONDS = 3.0
 _TRUST_SECONDS = 30.0
@@ -23,7 +23,7 @@ class FloodGuard:
 
     def __init__(self, clients: Clients, role: str, decoder: TopicDecoder) -> None:
         self._clients, self._role, self._decoder = clients, role, decoder
-        self._recent: deque[bool] = deque(maxlen=_WINDOW)
+        self._recent: deque[bool] = deque(maxlen=_JUDGED)
         self._trusted_until = 0.0
 
     def verdict(self, messages: Sequence[Message], refusals: Mapping[int, Refusal]) -> str | None:
@@ -31,12 +31,12 @@ class FloodGuard:
         if not self._clients.settings.input.stop_when_refused:
             return None
         # A tombstone is sound in any format, so it says nothing.
-        places = range(len(messages)) if refusals else range(len(messages))[-_WINDOW:]
+        places = range(len(messages)) if refusals else range(len(messages))[-_JUDGED:]
         refused = [place in refusals for place in places if messages[place].value() is not None]
         self._recent.extend(refused)
         if not refusals:
             return None
-        share = len(refusals) / len(refused) if len(refused) >= _WINDOW else sum(self._recent) / _WINDOW
+        share = len(refusals) / len(refused) if len(refused) >= _JUDGED else sum(self._recent) / _JUDGED
         if share <= _MOST_REFUSED or time.monotonic() < self._trusted_until:
             return None
         if self._has_good_records_ahead():
@@ -51,7 +51,7 @@ class FloodGuard:
     def _has_good_records_ahead(self) -> bool:
         topic = self._clients.settings.topic(self._role)
         try:
-            newest = newest_records(self._clients, topic, 10 * _WINDOW, _LOOK_SECONDS)[-_WINDOW:]
+            newest = newest_records(self._clients, topic, 10 * _JUDGED, _LOOK_SECONDS)[-_JUDGED:]
         except ShoalError:
             return False
         _, refusals = self._decoder.decode(newest)

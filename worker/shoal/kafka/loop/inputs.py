@@ -3,16 +3,17 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import structlog
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
-from numpy.typing import NDArray
 
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import TrimmedError, raise_if_denied
+from shoal.kernels.arrays import Integers
 from shoal.pipeline.batch import LABELS_TOPIC
 from shoal.telemetry.lag import Lag
 
@@ -31,8 +32,8 @@ class DisplacedError(Exception):
 
 class Fetched(NamedTuple):
     messages: list[Message]
-    partitions: NDArray[np.int64]
-    timestamps: NDArray[np.int64]
+    partitions: Integers
+    timestamps: Integers
 
 
 @dataclass
@@ -58,23 +59,20 @@ class Inputs:
         """The listeners are called inside `fetch`."""
 
         def on_assign(consumer: Consumer, partitions: list[TopicPartition]) -> None:
-            consumer.incremental_assign(
-                [TopicPartition(*each, OFFSET_BEGINNING) for each in _sources(partitions)]
-            )
+            sources = _sources(partitions)
+            consumer.incremental_assign([TopicPartition(*each, OFFSET_BEGINNING) for each in sources])
             consumer.pause(partitions)
             self._distrust_the_client()
-            assigned(_sources(partitions))
+            assigned(sources)
 
-        def leaving(listener: Listener) -> Callable[[Consumer, list[TopicPartition]], None]:
-            def on_leave(_: Consumer, partitions: list[TopicPartition]) -> None:
-                self._distrust_the_client()
-                listener(_sources(partitions))
-                for source in _sources(partitions):
-                    self.positions.pop(source, None)
+        def on_leave(listener: Listener, _: Consumer, partitions: list[TopicPartition]) -> None:
+            self._distrust_the_client()
+            listener(_sources(partitions))
+            for source in _sources(partitions):
+                self.positions.pop(source, None)
 
-            return on_leave
-
-        self.consumer.subscribe(self._settings.input_topics, on_assign, leaving(revoked), leaving(lost))
+        topics = self._settings.input_topics
+        self.consumer.subscribe(topics, on_assign, partial(on_leave, revoked), partial(on_leave, lost))
 
     def start(self, source: Source, offset: int) -> None:
         self.positions[source] = Position(offset, offset)
@@ -152,14 +150,12 @@ class Inputs:
 
     def _accept(self, messages: list[Message]) -> Fetched:
         events, labels, size = self._settings.topic("events"), self._settings.topics.labels, len(messages)
-        codes = _column(map(Message.partition, messages), size)
+        codes = np.fromiter(map(Message.partition, messages), np.int64, size)
         if labels:
-            codes = np.where([message.topic() == labels for message in messages], -1 - codes, codes).astype(
-                np.int64
-            )
-        offsets = _column(map(Message.offset, messages), size)
+            codes = np.where([message.topic() == labels for message in messages], -1 - codes, codes)
+        offsets = np.fromiter(map(Message.offset, messages), np.int64, size)
         latest = time.time_ns() // 10**6 + _FURTHEST_AHEAD_MS
-        timestamps = _column([message.timestamp()[1] for message in messages], size).clip(0, latest)
+        timestamps = np.array([message.timestamp()[1] for message in messages], np.int64).clip(0, latest)
         turns = np.full(size, -1)
         for code in set(codes.tolist()):
             position = self._reading((labels, -1 - code) if labels and code < 0 else (events, code))
@@ -196,7 +192,3 @@ def source_of(message: Message) -> Source:
 
 def _sources(partitions: list[TopicPartition]) -> list[Source]:
     return [(each.topic, each.partition) for each in partitions]
-
-
-def _column(values: Any, size: int) -> NDArray[np.int64]:
-    return np.fromiter(values, np.int64, size)

@@ -24,7 +24,10 @@ from shoal.telemetry.metrics import Metrics
 log = structlog.get_logger()
 
 _RETRY_SECONDS = 2.0
-_REMINDER_SECONDS = 60.0
+_STALL_LOG_SECONDS = 60.0
+
+_Decoded = tuple[list[Event], dict[int, Refusal], dict[int, str]]
+"""The events, the refusals, and why some of the refused must wait instead."""
 
 
 class Intake:
@@ -53,12 +56,8 @@ class Intake:
             dead_letters.forward(messages[place], refusals[place], self._writer, logged=not counts)
             counts[refusals[place].reason] += 1
         kept = np.delete(np.arange(len(events)), list(refusals.keys() | put_back))
-        return Batch(
-            [events[i] for i in kept],
-            [keys[i] for i in kept],
-            fetched.partitions[kept],
-            fetched.timestamps[kept],
-        )
+        events, keys = [events[i] for i in kept], [keys[i] for i in kept]
+        return Batch(events, keys, fetched.partitions[kept], fetched.timestamps[kept])
 
     def report_stalls(self) -> bool:
         """Whether any partition is stalled. One that has moved on, or to another replica, no longer is."""
@@ -74,8 +73,7 @@ class Intake:
         self._metrics.stalled.set(len(self._stalls))
         return bool(self._stalls)
 
-    def _decode(self, fetched: Fetched) -> tuple[list[Event], dict[int, Refusal], dict[int, str]]:
-        """The events, the refusals, and why some of the refused must wait instead."""
+    def _decode(self, fetched: Fetched) -> _Decoded:
         are_labels = fetched.partitions == LABELS_TOPIC
         if not are_labels.any():
             return self._decode_topic("events", fetched.messages)
@@ -84,24 +82,16 @@ class Intake:
         obstacles: dict[int, str] = {}
         for role, chosen in (("events", ~are_labels), ("labels", are_labels)):
             places = np.flatnonzero(chosen).tolist()
-            found, refused, waiting = self._decode_topic(
-                role, list(map(fetched.messages.__getitem__, places))
-            )
+            found, refused, waiting = self._decode_topic(role, [fetched.messages[at] for at in places])
             events[chosen] = np.fromiter(found, object, len(found))
             refusals |= {places[at]: refusal for at, refusal in refused.items()}
             obstacles |= {places[at]: why for at, why in waiting.items()}
         return events.tolist(), refusals, obstacles
 
-    def _decode_topic(
-        self, role: str, messages: list[Message]
-    ) -> tuple[list[Event], dict[int, Refusal], dict[int, str]]:
+    def _decode_topic(self, role: str, messages: list[Message]) -> _Decoded:
         events, refusals = self._decoders[role].decode(messages)
-        if outage := next((each.detail for each in refusals.values() if each.reason == UNAVAILABLE), None):
-            return (
-                events,
-                refusals,
-                {at: outage for at, each in refusals.items() if each.reason == UNAVAILABLE},
-            )
+        if outages := {at: each.detail for at, each in refusals.items() if each.reason == UNAVAILABLE}:
+            return events, refusals, outages
         flood = self._guards[role].verdict(messages, refusals)
         return events, refusals, dict.fromkeys(refusals, flood) if flood else {}
 
@@ -121,5 +111,5 @@ class Intake:
         self._inputs.put_back(message, _RETRY_SECONDS)
         offset = self._stalls[source] = message.offset() or 0
         if time.monotonic() > self._remind_at:
-            self._remind_at = time.monotonic() + _REMINDER_SECONDS
+            self._remind_at = time.monotonic() + _STALL_LOG_SECONDS
             log.error("stopped taking input", reason=why, topic=topic, partition=partition, offset=offset)

@@ -12,7 +12,7 @@ from shoal.kafka.loop.throttle import Throttle
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat
 from shoal.kafka.storage.lessons import LessonLog
-from shoal.pipeline.batch import Conditions
+from shoal.pipeline.clock import Conditions
 from shoal.telemetry.health import Health
 
 

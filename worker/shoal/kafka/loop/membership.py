@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from shoal.kafka.clients import close
-from shoal.kafka.loop.assignment import Assignment
-from shoal.kafka.loop.inputs import Inputs, Source
+from shoal.kafka.loop.inputs import Source
 from shoal.kafka.loop.transaction import Transaction
 
 
@@ -16,13 +15,9 @@ class RepartitionedError(Exception):
 
 
 @contextmanager
-def membership(
-    inputs: Inputs,
-    known: list[Source],
-    assignment: Assignment,
-    transaction: Transaction,
-    closing: threading.Event,
-) -> Iterator[None]:
+def membership(transaction: Transaction, known: list[Source], closing: threading.Event) -> Iterator[None]:
+    inputs, assignment = transaction.inputs, transaction.assignment
+
     def assigned(sources: list[Source]) -> None:
         if not set(sources) <= set(known):
             raise RepartitionedError("an input topic has new partitions")

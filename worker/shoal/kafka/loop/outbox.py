@@ -40,12 +40,11 @@ def output_encoders(settings: Settings, heartbeat: Heartbeat) -> Encoders:
     from shoal.records.formats.avro_output import AvroEncoder, avro_schema
 
     def encoder(role: str, kind: type[msgspec.Struct]) -> Encoder:
+        subject = f"{settings.topic(role)}-value"
         while True:
             heartbeat()
             try:
-                return AvroEncoder(
-                    kind, registry.register(f"{settings.topic(role)}-value", avro_schema(kind))
-                )
+                return AvroEncoder(kind, registry.register(subject, avro_schema(kind)))
             except RegistryError as error:
                 log.warning("waiting for the schema registry", error=str(error))
                 time.sleep(_REGISTER_AGAIN_SECONDS)

@@ -18,7 +18,7 @@ from shoal.pipeline.clock import END_OF_TIME
 log = structlog.get_logger()
 
 _SURVEY_SECONDS = 1.0
-_ASKING_SECONDS = 2.0
+_ASK_SECONDS = 2.0
 
 
 class Survey(NamedTuple):
@@ -34,9 +34,7 @@ class Survey(NamedTuple):
 def survey(clients: Clients, observer: Consumer, sources: list[Source], heartbeat: Heartbeat) -> Survey:
     """Raises KafkaException while the brokers are away."""
     observer.poll(0)  # Or its notices of lost connections would pile up.
-    found = sound(
-        observer.committed([TopicPartition(*source) for source in sources], timeout=_ASKING_SECONDS)
-    )
+    found = sound(observer.committed([TopicPartition(*source) for source in sources], timeout=_ASK_SECONDS))
     commits = {(each.topic, each.partition): each for each in found}
     firsts, ends = (
         dict(zip(sources, clients.offsets(sources, spec, committed=True), strict=True))

@@ -57,26 +57,22 @@ def run_session(
         chores, restores, beside = (hold(ThreadPoolExecutor(count)) for count in (_CHORES, _RESTORES, 1))
         progress = ProgressWatch(clients, observer, sources, chores, until_closing)
         snapshots = SnapshotSchedule(clients, lessons, metrics, chores, until_closing)
-        turns = AlertTurns(clients, alerts, outbox, partition_count, chores, until_closing)
 
         # An event's way.
         inputs = Inputs(clients, instance)
-        assignment = Assignment(clients, inputs, pipeline, metrics, restores, beat)
-        processor = Processor(
-            Intake(clients, inputs, writer, metrics), pipeline, lessons.replica, outbox, beside
-        )
+        intake = Intake(clients, inputs, writer, metrics)
         transaction = Transaction(
-            events_topic,
-            inputs,
-            pipeline,
-            lessons.replica,
-            processor,
-            turns,
-            assignment,
-            strays,
-            writer,
-            metrics,
+            events_topic=events_topic,
+            inputs=inputs,
+            pipeline=pipeline,
+            replica=lessons.replica,
+            processor=Processor(intake, pipeline, lessons.replica, outbox, beside),
+            alert_turns=AlertTurns(clients, alerts, outbox, partition_count, chores, until_closing),
+            assignment=Assignment(clients, inputs, pipeline, metrics, restores, beat),
+            strays=strays,
+            writer=writer,
+            metrics=metrics,
         )
         throttle = Throttle(settings, inputs)
-        with membership(inputs, sources, assignment, transaction, closing):
+        with membership(transaction, sources, closing):
             MainLoop(clients, transaction, throttle, lessons, progress, snapshots, health, beat).run(stop)

@@ -1,7 +1,7 @@
 """Decides when a snapshot is due, and has it written in the background."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 
 import structlog
 from confluent_kafka import KafkaException
@@ -22,15 +22,10 @@ _MOST_WORK_SECONDS = 4.0
 
 class SnapshotSchedule:
     def __init__(
-        self,
-        clients: Clients,
-        lessons: LessonLog,
-        metrics: Metrics,
-        pool: ThreadPoolExecutor,
-        heartbeat: Heartbeat,
+        self, clients: Clients, lessons: LessonLog, metrics: Metrics, pool: Executor, beat: Heartbeat
     ) -> None:
         self._interval, self._lessons, self._metrics = clients.settings.snapshots.interval, lessons, metrics
-        self._writer, self._pool = SnapshotWriter(clients, heartbeat), pool
+        self._writer, self._pool = SnapshotWriter(clients, beat), pool
         self._running: Future[None] | None = None
         self._blocks, self._time, self._work = 0, time.monotonic(), 0.0
 
@@ -44,9 +39,8 @@ class SnapshotSchedule:
         due = self._work > _MOST_WORK_SECONDS or time.monotonic() - self._time > self._interval
         if due and not self._running and self._has_news:
             self._blocks, self._time, self._work = self._lessons.blocks_read, time.monotonic(), 0.0
-            self._running = self._pool.submit(
-                self._keep, self._lessons.replica.committed.copy(), self._lessons.offset
-            )
+            model = self._lessons.replica.committed.copy()
+            self._running = self._pool.submit(self._keep, model, self._lessons.offset)
 
     def write_last(self) -> None:
         """At a clean stop, so that the next start has nothing to replay."""

@@ -28,10 +28,8 @@ class Throttle:
     def batches(self) -> Iterator[Fetched]:
         """Those of one transaction."""
         left = interval = self._settings.commit_interval
-        started, stretched = (
-            time.monotonic(),
-            max(interval, min(_BACKLOG_STRETCH * interval, _LONGEST_STRETCH)),
-        )
+        stretched = max(interval, min(_BACKLOG_STRETCH * interval, _LONGEST_STRETCH))
+        started = time.monotonic()
         while left > 0:
             asked, fetched = time.monotonic(), self._inputs.fetch(self._batch_size, min(left, _LONGEST_FETCH))
             at_once = time.monotonic() - asked < _LONGEST_FETCH / 4
@@ -48,9 +46,8 @@ class Throttle:
         crowded = strays > self._settings.labels.max_early // 2
         for source, position in self._inputs.positions.items():
             if source[0] == self._settings.topics.labels:
-                self._inputs.hold(
-                    source, not survey.is_known or (crowded and position.time > survey.events_until)
-                )
+                ahead = crowded and position.time > survey.events_until
+                self._inputs.hold(source, ahead or not survey.is_known)
 
     def served(self, records: int, seconds: float) -> None:
         """Wide events get small batches, so that a transaction stays short."""

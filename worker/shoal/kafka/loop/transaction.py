@@ -22,7 +22,7 @@ from shoal.telemetry.metrics import Metrics
 log = structlog.get_logger()
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Transaction:
     events_topic: str
     inputs: Inputs
@@ -40,9 +40,7 @@ class Transaction:
         """Raises AbortedError."""
         self.processor.drain()
         states = self.pipeline.partitions.values()
-        changed = self.pipeline.strays.changed or any(
-            state.changed or state.checkpointing for state in states
-        )
+        changed = self.pipeline.strays.changed or any(each.changed or each.checkpointing for each in states)
         alerts = self.alert_turns.write_due(self.pipeline.partitions)
         if self.inputs.positions and (self.inputs.moved or changed or alerts):
             self._commit_to_kafka()

@@ -4,13 +4,13 @@ import fcntl
 import gc
 import os
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import gettempdir
 
 import structlog
 
@@ -49,8 +49,7 @@ def run_worker(settings: Settings, stop: threading.Event) -> None:
 
 class Worker:
     def __init__(self, settings: Settings, metrics: Metrics, health: Health, stop: threading.Event) -> None:
-        self._stop = stop
-        self._settings, self._metrics, self._health = settings, metrics, health
+        self._settings, self._metrics, self._health, self._stop = settings, metrics, health, stop
         self._give_up_at = float("inf")
         self._displaced: list[float] = []
 
@@ -75,7 +74,7 @@ class Worker:
                     log.warning("restoring from Kafka", reason=str(error))
                     self._metrics.restarts.inc()
                     if isinstance(error, TrimmedError | RepartitionedError):
-                        self._wait_for_brokers(clients)
+                        patiently(lambda: len(clients.admin.list_topics(timeout=2).brokers), self._beat)
                         sources = topics.prepare(clients, self._stop.is_set)
         log.info("stopped")
 
@@ -85,9 +84,6 @@ class Worker:
         self._displaced = [then for then in self._displaced if now - then < _NAMESAKE_SECONDS] + [now]
         if len(self._displaced) >= _NAMESAKE_DISPLACEMENTS:
             raise ShoalError(f"Another worker is named {instance} too. Give each its own `instance`. {error}")
-
-    def _wait_for_brokers(self, clients: Clients) -> None:
-        patiently(lambda: len(clients.admin.list_topics(timeout=2).brokers), self._beat)
 
     def _beat(self) -> None:
         self._health.beat()
@@ -104,9 +100,7 @@ def _identity(settings: Settings) -> Iterator[str]:
         yield settings.instance
         return
     for number in count():
-        with (Path(tempfile.gettempdir()) / f"shoal-{os.getuid()}-{settings.name}-{number}.lock").open(
-            "a"
-        ) as lock:
+        with Path(gettempdir(), f"shoal-{os.getuid()}-{settings.name}-{number}.lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

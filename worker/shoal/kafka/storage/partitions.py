@@ -38,10 +38,8 @@ def skip_earlier_events(clients: Clients, sources: Sequence[tuple[str, int]], he
 
     def commit_if_new() -> int:
         found = sound(consumer.committed([TopicPartition(events, number) for number in numbers], timeout=2))
-        has_served = any(each.offset >= 0 for each in found) or any(
-            bounds(clients, state, number, heartbeat)[1] for number in numbers
-        )
-        if has_served:
+        state_ends = (bounds(clients, state, number, heartbeat)[1] for number in numbers)
+        if any(each.offset >= 0 for each in found) or any(state_ends):
             return 0
         ends = [TopicPartition(events, each, bounds(clients, events, each, heartbeat)[1]) for each in numbers]
         return len(sound(consumer.commit(offsets=ends, asynchronous=False)))
@@ -70,9 +68,7 @@ def restore_partition(clients: Clients, topic: str, partition: int, heartbeat: H
             f"Partition {partition} of {topic} ends at offset {end}, but {offset} records were served. If the topic "
             f"was replaced, reset the offsets of the group {clients.group} with kafka-consumer-groups.sh."
         )
-    lessons, strays = (
-        bounds(clients, settings.topic(role), 0, heartbeat)[1] for role in ("lessons", "strays")
-    )
+    lessons, strays = (bounds(clients, settings.topic(of), 0, heartbeat)[1] for of in ("lessons", "strays"))
     return Restored(state, max(offset, first), lessons, strays, max(0, first - offset))
 
 
@@ -113,15 +109,13 @@ class StateLog:
 
     def tend(self) -> None:
         """Between transactions: trim behind a finished checkpoint, or begin one."""
-        state, erase_within = self._state, self._clients.settings.labels.erase_within
+        state, erase_by = self._state, self._checkpoint_time + self._clients.settings.labels.erase_within
         if state.checkpointing:
             return
         if self._checkpoint_offset is not None:
             trim(self._clients, "state", self._partition, self._checkpoint_offset)
             self._checkpoint_offset, self._checkpoint_time = None, time.monotonic()
-        elif state.outgrown or (
-            state.gauges[ERASED] and time.monotonic() - self._checkpoint_time > erase_within
-        ):
+        elif state.outgrown or (state.gauges[ERASED] and time.monotonic() > erase_by):
             topic = self._clients.settings.topic("state")
             _, self._checkpoint_offset = bounds(self._clients, topic, self._partition, self._heartbeat)
             state.begin_checkpoint()

@@ -19,8 +19,7 @@ def expanded(stored: list[bytes]) -> list[bytes]:
 
 def _expand(frame: bytes, decompressor: zstandard.ZstdDecompressor) -> bytes:
     try:
-        return (
-            decompressor.decompress(frame) if zstandard.frame_content_size(frame) <= _LARGEST_HISTORY else b""
-        )
+        fits = zstandard.frame_content_size(frame) <= _LARGEST_HISTORY
+        return decompressor.decompress(frame) if fits else b""
     except zstandard.ZstdError:
         return b""

@@ -17,15 +17,10 @@ class Forecasted:
     """The forecasts as arrays, each with its event. A closed period's event is made up from those in it."""
     keys: list[bytes | None] = field(default_factory=list)
     """The record key of each forecast."""
-    causes: list[int] = field(default_factory=list)
-    """The place in the batch of the record that brought each about: its own, or the one that closed its period."""
     scores: ForecastScores = field(default_factory=ForecastScores)
     lessons: list[Lesson] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
     def records(self, epoch: int, as_json: bool) -> list[Forecast]:
-        return [
-            record
-            for events, part in self.parts
-            for record in forecasts_of(events, part, epoch, self.scenarios, as_json)
-        ]
+        parts = (forecasts_of(events, part, epoch, self.scenarios, as_json) for events, part in self.parts)
+        return [record for part in parts for record in part]

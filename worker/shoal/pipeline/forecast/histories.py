@@ -56,13 +56,11 @@ class Histories(NamedTuple):
         plan = HistoryPlan(visits, places, keys, [], {}, Counter())
         for number in np.unique(homes).tolist():
             own = np.flatnonzero(homes == number)
-            places[own] = self._follow(
-                plan, number, [visits[at] for at in own.tolist()], keys[own], owners[own]
-            )
+            here = [visits[at] for at in own.tolist()]
+            places[own] = self._follow(plan, number, here, keys[own], owners[own])
         served = np.flatnonzero(places >= 0)
-        return plan._replace(
-            visits=[visits[at] for at in served.tolist()], places=places[served], keys=keys[served]
-        )
+        visits = [visits[at] for at in served.tolist()]
+        return plan._replace(visits=visits, places=places[served], keys=keys[served])
 
     def finish(self, plan: HistoryPlan) -> Counter[str]:
         """Put the histories back, free those that no visit would find alive, and say what became of entities."""

@@ -9,7 +9,7 @@ from shoal.learners.forecaster.scenarios import draw_futures
 
 _FUTURES = 32
 _DRAWN_CANDIDATES = 8
-_ROWS = 256
+_ROWS_AT_ONCE = 256
 
 
 class MetricObjective:
@@ -33,14 +33,13 @@ class MetricObjective:
         futures = draw_futures(forecasts, _FUTURES)
         candidates = self._candidates(forecasts, futures)
         try:
-            parts = [slice(start, start + _ROWS) for start in range(0, len(futures), _ROWS)]
-            losses = np.concatenate(
-                [self._expected(futures[rows], candidates[rows], forecasts.scale) for rows in parts]
-            )
+            parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(futures), _ROWS_AT_ONCE)]
+            losses = [self._expected(futures[rows], candidates[rows], forecasts.scale) for rows in parts]
         except PluginError as error:
             self.failures.append((self._metric.name, str(error)))
             return forecasts.predicted
-        return np.asarray(candidates[np.arange(len(candidates)), losses.round(9).argmin(axis=1)])
+        best = np.concatenate(losses).round(9).argmin(axis=1)
+        return np.asarray(candidates[np.arange(len(candidates)), best])
 
     def _applies(self, scale: Scale) -> bool:
         return bool(scale.names) and (scale.values is not None or not self._metric.needs_order)

@@ -52,15 +52,10 @@ class Periods:
     """One partition's open periods, during one batch."""
 
     def __init__(
-        self,
-        state: PartitionState,
-        settings: ForecastSettings,
-        calendar: Calendar,
-        limit: int,
-        counts: Counter[str],
+        self, state: PartitionState, settings: ForecastSettings, calendar: Calendar, limit: int
     ) -> None:
         self._state, self._store, self._settings = state, state.periods, settings
-        self._calendar, self._limit, self._counts = calendar, limit, counts
+        self._calendar, self._limit, self.counts = calendar, limit, Counter[str]()
         self._grace = round(settings.grace * 1000)
         self._ranks = {class_name(label): place for place, label in enumerate(settings.order)}
         (stored,) = state.watermark.get(_ONLY_KEY)
@@ -117,11 +112,11 @@ class Periods:
 
     def _take_event(self, visit: Visit, period: int) -> None:
         if period < self._watermark.first_open:
-            self._counts["after_closing"] += 1
+            self.counts["after_closing"] += 1
             return
         key, tally = self._find(visit.event, period)
         if tally is None and self._size >= self._limit:
-            self._counts["too_many_periods"] += 1
+            self.counts["too_many_periods"] += 1
             return
         if tally is None:
             assert visit.event.entity is not None
@@ -133,7 +128,7 @@ class Periods:
     def _take_label(self, visit: Visit, period: int) -> Iterator[Visit]:
         key, tally = self._find(visit.event, period)
         if tally is None:
-            self._counts["too_late"] += 1
+            self.counts["too_late"] += 1
             return
         tally.add_label(visit)
         self._changed[key] = tally

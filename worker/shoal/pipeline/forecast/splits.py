@@ -16,9 +16,7 @@ from shoal.state.store import Store, keys_of
 
 def count_split(visits: list[Visit], partitions: Mapping[int, PartitionState]) -> int:
     """The entities of a batch that seem to be split. It goes by the histories as they were before the batch."""
-    visits = [
-        visit for visit in visits if not visit.kind & (CORRECT | ERASE) and entity_of(visit) is not None
-    ]
+    visits = [each for each in visits if not each.kind & (CORRECT | ERASE) and entity_of(each) is not None]
     keys, homes = entity_keys(map(entity_of, visits)), np.array([visit.partition for visit in visits])
     split = np.zeros(len(visits), np.bool_)
     for number, state in partitions.items():

@@ -14,14 +14,14 @@ from shoal.learners.forecaster.features import features_of
 from shoal.learners.forecaster.forecaster import Forecaster
 from shoal.learners.forecaster.records import FUTURE, PeriodRecords
 from shoal.monitor.forecast_scorer import Scorer
-from shoal.pipeline.batch import Batch
+from shoal.pipeline.batch import TOMBSTONE, Batch
 from shoal.pipeline.forecast.calendar import Calendar
 from shoal.pipeline.forecast.forecasted import Forecasted
 from shoal.pipeline.forecast.histories import EntityLimits, Histories, HistoryPlan
 from shoal.pipeline.forecast.objective import MetricObjective
 from shoal.pipeline.forecast.periods import Periods
 from shoal.pipeline.forecast.splits import count_split
-from shoal.pipeline.forecast.visits import Visit, visits_of
+from shoal.pipeline.forecast.visits import Visit, relevant, time_events, visits_of
 from shoal.pipeline.join import Joined
 from shoal.pipeline.labels import BatchLabels
 from shoal.records.scanning.features import table_of_events
@@ -50,19 +50,13 @@ class ForecastStage:
             self._objective = MetricObjective(self._scorer.metrics[settings.objective], settings.horizon)
 
     def step(
-        self,
-        forecaster: Forecaster,
-        batch: Batch,
-        join: Joined,
-        answers: Answers,
-        chosen: Integers,
-        learning: bool,
+        self, forecaster: Forecaster, join: Joined, answers: Answers, chosen: Integers, learning: bool
     ) -> Forecasted:
         """It follows the classifier, whose answers stand in for labels that have not come."""
-        result, cuts_periods = Forecasted(self._settings.scenarios), bool(self._calendar)
-        visits = visits_of(batch, join, answers, chosen, self._partitions, result.counts, cuts_periods)
+        result = Forecasted(self._settings.scenarios)
+        visits = list(relevant(visits_of(join, answers, chosen), result.counts, bool(self._calendar)))
         if self._calendar:
-            visits = self._in_periods(visits, self._calendar, result.counts, batch)
+            visits = self._in_periods(visits, join.batch, result.counts)
         if self._partition_count > 1:
             join.counts["split_entities"] += count_split(visits, self._partitions)
         plan = self._histories.plan(visits)
@@ -71,16 +65,17 @@ class ForecastStage:
         result.counts.update(self._histories.finish(plan))
         return result
 
-    def _in_periods(
-        self, visits: list[Visit], calendar: Calendar, counts: Counter[str], batch: Batch
-    ) -> list[Visit]:
+    def _in_periods(self, visits: list[Visit], batch: Batch, counts: Counter[str]) -> list[Visit]:
+        assert self._calendar
+        time_events(batch)
         limit, whole = _OPEN_PERIODS_AN_ENTITY * self._histories.limits.entities, list[Visit]()
         for number, state in self._partitions.items():
             if (own := [visit for visit in visits if visit.partition == number]) or batch.last:
+                periods = Periods(state, self._settings, self._calendar, limit)
                 clock = int(state.gauges[CLOCK])
-                end = Visit.without_event(0, cause=len(batch.events), key=None, partition=number, clock=clock)
-                periods = Periods(state, self._settings, calendar, limit, counts)
+                end = Visit(0, TOMBSTONE, None, None, -1, len(batch.events), None, number, clock, clock)
                 whole += periods.gather(own, end if batch.last else None)
+                counts.update(periods.counts)
         return sorted(whole, key=attrgetter("cause"))
 
     def _serve(
@@ -99,7 +94,6 @@ class ForecastStage:
         for forecasts in served.forecasts:
             answered = list(map(visits.__getitem__, forecasts.records.tolist()))
             result.parts.append(([visit.event for visit in answered], forecasts))
-            result.causes += [visit.cause for visit in answered]
             result.keys += [visit.key for visit in answered]
         for matured in served.matured:
             self._scorer.score(matured, result.scores)

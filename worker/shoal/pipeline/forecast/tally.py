@@ -12,7 +12,7 @@ from shoal.records.features import Features
 from shoal.records.scanning.features import features_of
 from shoal.records.types import ClassLabel, Identifier
 
-_MOST_CLASSES = 256
+_MOST_TALLIED = 256
 Rule = Literal["last", "commonest", "highest"]
 
 
@@ -87,6 +87,6 @@ class Tally(msgspec.Struct, array_like=True):
 
     def _see(self, seen: dict[str, _Seen], label: Label | None, time: int) -> None:
         self.turns += 1
-        if label is not None and (class_name(label) in seen or len(seen) < _MOST_CLASSES):
+        if label is not None and (class_name(label) in seen or len(seen) < _MOST_TALLIED):
             entry = seen.setdefault(class_name(label), _Seen(label, 0, (time, self.turns)))
             entry.count, entry.latest = entry.count + 1, max(entry.latest, (time, self.turns))
