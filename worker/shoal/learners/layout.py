@@ -14,6 +14,8 @@ from typing import Any, NamedTuple, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.kernels.lanes import WIDTH
+
 Lengths = Mapping[str, int]
 Axis = int | str | Callable[[Lengths], int]
 Arrays = Mapping[str, NDArray[Any]]
@@ -111,6 +113,8 @@ def stored_columns(kind: Any) -> dict[str, tuple[str, str, Array, Values]]:
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no lanes straddle two."""
+    if shape and shape[-1] % WIDTH:  # It holds no lanes, and this is several times quicker.
+        return np.zeros(shape, dtype)
     buffer = np.zeros(math.prod(shape) * dtype.itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
 

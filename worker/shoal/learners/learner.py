@@ -55,6 +55,7 @@ class Learner(ABC, Generic[SettingsType, Tree, LessonType]):
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         twin._move_to(self._room())
+        twin._derive()
         return twin
 
     def reconfigured(self, settings: SettingsType) -> Self:

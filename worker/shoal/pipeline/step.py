@@ -8,6 +8,7 @@ import numpy as np
 from shoal.config import Settings
 from shoal.formats.lessons import Examples, Lesson
 from shoal.learners.batch import PREDICT, Answers, Steps
+from shoal.learners.classifier.classifier import Prepared
 from shoal.learners.decision import decide
 from shoal.monitor.served import score, summarise
 from shoal.pipeline import sampling
@@ -29,6 +30,7 @@ class Plan(NamedTuple):
     joined: Joined
     steps: Steps
     """The join's, less tombstones and the lessons that a pause or overload leaves out."""
+    prepared: Prepared
     teaches_forecaster: bool
 
 
@@ -73,20 +75,21 @@ class Pipeline:
         """Join labels to events. Until the plan is finished or rolled back, the pipeline takes no other."""
         labels, share = BatchLabels(), conditions.lesson_share
         joined = self._join.plan(batch, labels, self._rules(labels, conditions))
-        if model.paused:
-            return Plan(model, joined, sampling.without_lessons(joined.steps), False)
         steps = sampling.sample(joined.steps, share, self._random) if share < 1 else joined.steps
+        steps = sampling.without_lessons(joined.steps) if model.paused else sampling.without_idle(steps)
+        prepared = model.classifier.prepare(
+            joined.rows.table, steps, joined.rows.views, self._settings.explain
+        )
         # Under overload the forecaster skips whole batches, which favours no class.
-        return Plan(model, joined, sampling.without_idle(steps), self._random.random() < share)
+        return Plan(model, joined, steps, prepared, not model.paused and self._random.random() < share)
 
     def run(self, plan: Plan) -> Answers:
         """Predict and learn in the order of arrival. Nearly all of this is one kernel, which needs no GIL."""
-        rows = plan.joined.rows
-        return plan.model.classifier.run(rows.table, plan.steps, rows.views, self._settings.explain)
+        return plan.model.classifier.complete(plan.prepared)
 
     def finish(self, plan: Plan, answers: Answers) -> Outcome:
         """Store the events that wait, score those that got their label, and forecast."""
-        model, joined, steps, teaches_forecaster = plan
+        model, joined, steps, _, teaches_forecaster = plan
         chosen, answered = decide(answers, self._settings.decision), steps.rows[steps.actions & PREDICT != 0]
         joined.rows.served[answered] = summarise(answers, chosen)
         forecasted = None

@@ -8,13 +8,12 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from shoal.errors import ShoalError
-from shoal.kafka.clients import TIMEOUT, Clients
+from shoal.kafka.clients import TIMEOUT, Clients, closed_in_time
 from shoal.kafka.dead_letters import Letter, letter_in
 from shoal.kafka.sample import Stretch, ask_coordinator, read, stretches
 from shoal.kafka.writer import AbortedError, FencedError, Writer
@@ -48,7 +47,7 @@ class DeadLetters:
         self._give_up_at = time.monotonic() + _PATIENCE_SECONDS
 
     def __iter__(self) -> Iterator[Letter]:
-        with closing(self._bookkeeper()) as bookkeeper:
+        with closed_in_time(self._bookkeeper()) as bookkeeper:
             marks = {} if self._again else self._marks(bookkeeper)
         return (letter for _, letter in self._pending(marks))
 
@@ -57,7 +56,7 @@ class DeadLetters:
         try:
             # The writer comes first: it fences any other replay, whose marks are then final.
             writer = Writer(self._clients, "replay", self._heartbeat)
-            with closing(self._bookkeeper()) as bookkeeper:
+            with closed_in_time(self._bookkeeper()) as bookkeeper:
                 return self._replay(writer, bookkeeper)
         except (AbortedError, FencedError) as error:
             raise ShoalError(

@@ -1,6 +1,5 @@
 """Carries fetched records through their three stages: decode, step, produce."""
 
-import time
 from collections import Counter
 from concurrent.futures import Executor
 
@@ -14,8 +13,6 @@ from shoal.records.scanning.features import table_of_events
 from shoal.replica.replica import Replica
 
 _WORTH_A_THREAD = 200
-_HEAD_START_SECONDS = 0.0002
-"""numpy lets go of the GIL on the way to the kernel. A thread that kept it then would delay the kernel for long."""
 
 
 class Processor:
@@ -64,7 +61,6 @@ class Processor:
             self._produce()
 
     def _produce_and_decode(self, following: Fetched) -> None:
-        time.sleep(_HEAD_START_SECONDS)
         self._produce()
         self._decode(following)
 

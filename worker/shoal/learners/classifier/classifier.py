@@ -25,6 +25,8 @@ from shoal.learners.layout import Lengths, allocate, stored_columns
 from shoal.learners.learner import Learner
 from shoal.learners.settings import ModelSettings
 
+Prepared = tuple[Table, Steps, Job, Collector]
+
 
 class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
     settings_type, memory_type, edition = ModelSettings, Learned, 1
@@ -63,10 +65,18 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
         A step that only predicts writes its row of `views`, and a late lesson reads it. Each answer names up
         to `explain` features that decided it.
         """
+        return self.complete(self.prepare(table, steps, views, explain))
+
+    def prepare(self, table: Table, steps: Steps, views: Bytes, explain: int) -> Prepared:
+        """The first half of `run`. The second begins with the kernel, and so leaves the GIL to another thread."""
         if views.shape[1:] != (VIEW_BYTES,):
             raise ValueError(f"a view must have {VIEW_BYTES} bytes")
+        self._current_handle()
         job = Job.of(table, steps, views, self._features, self._classes)
-        collector = Collector(self._memory.common, len(steps.rows), explain)
+        return table, steps, job, Collector(self._memory.common, len(steps.rows), explain)
+
+    def complete(self, prepared: Prepared) -> Answers:
+        table, steps, job, collector = prepared
         while (outcome := self._take_steps(self._current_handle().addresses, job, collector.results)) != DONE:
             if outcome == MALFORMED:
                 raise ValueError("the table and its steps do not fit together")

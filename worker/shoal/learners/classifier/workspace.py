@@ -73,6 +73,6 @@ WORKSPACE = np.dtype(
 
 
 def new_workspace() -> Record:
-    event = aligned((1,), WORKSPACE)
+    event = aligned((), WORKSPACE)
     event["ones"], event["places"] = 1, np.arange(FEATURE_ROOM)
-    return event[0]
+    return event[()]

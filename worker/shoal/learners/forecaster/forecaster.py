@@ -108,7 +108,7 @@ class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
             job = jobs.job_of(
                 stretch, [histories[entity] for entity in entities.tolist()], shape, learning, outlook
             )
-            matured = serve(self._memory, shape, job, allocate(Workspace, shape.lengths))
+            matured = serve(self._memory, shape, job, self._work)
 
             forecasts = jobs.forecasts_of(job, start, self.classes, scale)
             if objective and self.classes and len(forecasts.records) and not shape.textbook:
@@ -140,8 +140,7 @@ class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
             lessons.numbers,
         )
         if self.classes:
-            room, work = np.empty(largest_size(shape), np.uint8), allocate(Workspace, shape.lengths)
-            replay(self._memory, shape, *arrays, room, work)
+            replay(self._memory, shape, *arrays, np.empty(largest_size(shape), np.uint8), self._work)
 
     def _cannot_change(self, name: str, value: object) -> str:
         return (
@@ -213,7 +212,7 @@ class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
             distances[known:], distances[:, known:] = apart[known:], apart[:, known:]
 
     def _derive(self) -> None:
-        self.scale = Scale.of(self.classes, self.settings)
+        self.scale, self._work = Scale.of(self.classes, self.settings), allocate(Workspace, self._lengths())
         arrays, held = self._memory.classes, slice(FIRST_CLASS, FIRST_CLASS + len(self.classes))
         arrays.keys[held], arrays.known[held] = list(map(class_key, self.classes)), 1
         ranks: NDArray[np.integer] = np.zeros(len(self.classes), np.int64)

@@ -1,12 +1,10 @@
 """The least ACLs that a worker needs, and whether it has those on its group and its transactions."""
 
-from contextlib import closing
-
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AclOperation
 
 from shoal.config import OUTPUTS, Settings
-from shoal.kafka.clients import Clients
+from shoal.kafka.clients import Clients, closed_in_time
 from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, passed
 from shoal.kafka.sample import ask_coordinator
 from shoal.kafka.topics import INTERNAL
@@ -35,7 +33,7 @@ def grant(operations: list[AclOperation], resource: str) -> str:
 def _group_error(clients: Clients) -> KafkaError | None:
     """A commit for a partition that cannot exist changes nothing, and is checked for the right first."""
     nowhere = [TopicPartition(clients.settings.topic("events"), _NO_SUCH_PARTITION, 0)]
-    with closing(clients.reader()) as consumer:
+    with closed_in_time(clients.reader()) as consumer:
         try:
             # This comes first because it has a time-out, unlike the commit.
             ask_coordinator(consumer, lambda: consumer.committed(nowhere, 1), 2 * SECONDS)
