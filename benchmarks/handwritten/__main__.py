@@ -38,8 +38,6 @@ class Load(NamedTuple):
     events: int
     reshape: Callable = iter
     settings: tuple[str, ...] = ()
-    untimed: float = 0
-    """The share of the events that only fill the waiting store."""
     is_avro: bool = False
     """Both the events and the predictions."""
 
@@ -54,13 +52,6 @@ def all_loads(folder):
         "50 features, Avro": Load(("avro_reader",), wide, 200_000, is_avro=True),
         "elec2, Avro": Load(("avro_writer",), elec2, 300_000, is_avro=True),
         "50 classes": Load(("probabilities",), loads.generated(1, 8, classes=50), 300_000),
-        "2 features, 1.2 million waiting": Load(
-            ("prefetch",),
-            loads.generated(1, 2),
-            2_000_000,
-            lambda records: loads.seldom_labelled(loads.late(records, 500), one_in=10),
-            untimed=0.67,
-        ),
     }
 
 
@@ -79,7 +70,7 @@ def compare(brokers, load, pieces, options):
             piece: shoal(*settings, program=[sys.executable, "-m", f"{__package__}.plain", piece])
             for piece in pieces
         }
-        results = in_turns(contestants, options.rounds, source, count, options.seconds, count * load.untimed)
+        results = in_turns(contestants, options.rounds, source, count, options.seconds)
     delete_topics(source)
     check_answers(results, read_avro if load.is_avro else json.loads)
     return results

@@ -1,7 +1,7 @@
 """What the worker is fed."""
 
 from collections import deque
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 
 import msgspec
 import numpy as np
@@ -42,12 +42,6 @@ def late(records, delay):
         yield record
         if len(labels) > delay:
             yield labels.popleft()
-
-
-def seldom_labelled(records, one_in):
-    """Takes `late` records. The other events wait for ever."""
-    labels = count()
-    return (record for record in records if "features" in record or next(labels) % one_in == 0)
 
 
 def flat(records):

@@ -12,7 +12,6 @@ ROOT = HERE.parents[2]
 # For the plain forms that change compiled code, the module through which kernels reach it.
 COMPILED = {
     "lanes": "shoal.kernels.lanes",
-    "prefetch": "shoal.kernels.prefetch",
     "numbers": "shoal.records.scanning.numbers",
     "long_numbers": "shoal.records.scanning.numbers",
 }

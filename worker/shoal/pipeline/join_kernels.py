@@ -8,17 +8,14 @@ from shoal.pipeline.clock import advance
 from shoal.pipeline.join_arrays import Arrivals, Decisions, Rules, Stores
 from shoal.state import verbs
 from shoal.state.gauges import CLOCK, DEFAULTS_OWED, ERASED, SAMPLED_OUT
-from shoal.state.verbs import ANY_STAMP, LOOK_AHEAD, PRIORITIES, OpenStore, expire, peek, put, size, take
+from shoal.state.verbs import ANY_STAMP, PRIORITIES, OpenStore, expire, peek, put, size, take
 
 DEFAULTS_PER_RECORD = 4
 
 
 @leaf_kernel
 def route(records: Arrivals, places: Integers, state: Stores, rules: Rules, out: Decisions) -> None:
-    for turn, i in enumerate(places):
-        if turn + LOOK_AHEAD < len(places):
-            verbs.expect(state.labelled, records.ids[places[turn + LOOK_AHEAD]])
-            verbs.expect(state.waiting, records.ids[places[turn + LOOK_AHEAD]])
+    for i in places:
         clock = advance(state.gauges, records.timestamps[i])
         if size(state.waiting):
             _expire_waiting(records, i, state, rules, out)

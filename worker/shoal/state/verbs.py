@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 from shoal.kernels.arrays import Integers
 from shoal.kernels.compiled import inlined, part
-from shoal.kernels.prefetch import prefetch
 from shoal.state.entries import LENGTH, LIVE, NOWHERE, Entries, append, discard, find, kill, oldest
 
 ANY_STAMP = (1 << 63) - 1
 PRIORITIES = 1 << 52
-LOOK_AHEAD = 8
 
 
 class OpenStore(NamedTuple):
@@ -52,7 +50,6 @@ def expire(store: OpenStore, until: int) -> Lookup:
     entries, entry = store.entries, oldest(store.entries)
     if entry == NOWHERE or entries.stamps[entry] > until:
         return _lookup(store, NOWHERE)
-    expect(store, entries.keys[min(entry + LOOK_AHEAD, len(entries.keys) - 1)])
     kill(entries, entry)
     return _lookup(store, entry)
 
@@ -85,12 +82,6 @@ def priority(key: int) -> int:
 @inlined
 def size(store: OpenStore) -> int:
     return int(store.entries.counters[LIVE])
-
-
-@inlined
-def expect(store: OpenStore, key: int) -> None:
-    """Start loading a key's slot. A large index is in no cache, and waiting for each slot in turn is slow."""
-    prefetch(store.entries.slots, key & (len(store.entries.slots) - 1))
 
 
 @inlined
