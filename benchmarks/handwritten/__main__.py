@@ -44,10 +44,10 @@ class Load(NamedTuple):
 
 def all_loads(folder):
     elec2 = loads.real(folder, "elec2")
-    wide, long_numbers = loads.generated(1, 50), loads.generated(1, 50, decimals=18)
+    wide = loads.generated(1, 50)
     return {
         "elec2": Load(("json_features", "lanes"), elec2, 500_000),
-        "50 features of 17 digits": Load(("json_features", "numbers", "long_numbers"), long_numbers, 200_000),
+        "50 features": Load(("json_features", "numbers"), wide, 200_000),
         "50 features, mapped": Load(("json_members",), wide, 200_000, loads.flat, MAPPED),
         "50 features, Avro": Load(("avro_reader",), wide, 200_000, is_avro=True),
         "elec2, Avro": Load(("avro_writer",), elec2, 300_000, is_avro=True),

@@ -13,7 +13,6 @@ ROOT = HERE.parents[2]
 COMPILED = {
     "lanes": "shoal.kernels.lanes",
     "numbers": "shoal.records.scanning.numbers",
-    "long_numbers": "shoal.records.scanning.numbers",
 }
 
 

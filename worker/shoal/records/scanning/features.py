@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import inlined, leaf_kernel
-from shoal.kernels.spans import Spans
+from shoal.kernels.spans import NEWLINE, Spans
 from shoal.learners.batch import NO_TEXT, Table
 from shoal.records.features import Features, table_of, write_texts
 from shoal.records.scanning.numbers import read_number
@@ -31,6 +31,7 @@ from shoal.records.types import MAX_FEATURES, Event
 
 _TRUE, _FALSE, _NULL = b"tfn"
 _SHORTEST_FEATURE = len('"":0,')
+_decode_floats = msgspec.json.Decoder(float).decode_lines
 _encode = msgspec.json.Encoder().encode
 
 
@@ -42,7 +43,7 @@ class _Scanned(NamedTuple):
     name_sizes: Integers
     numbers: NDArray[np.float64]
     others: Integers
-    """The cell, start and size of each value that is left to Python: a text, or an unusual number."""
+    """The cell, start and size of each value that is left to Python: a text, or a long number."""
 
 
 def features_of(event: Event) -> Features:
@@ -83,13 +84,23 @@ def table_of_events(events: Sequence[Event]) -> Table:
 
 def _with_others(table: Table, data: Bytes, others: Integers) -> Table:
     is_text = data[others[:, 1]] == QUOTE
-    for cell, start, size in others[~is_text].tolist():
-        number = float(data[start : start + size].tobytes())
-        table.numbers[cell] = number if np.isfinite(number) else np.nan
+    cells, starts, sizes = others[~is_text].T.copy()
+    table.numbers[cells] = _numbers_in(Spans(data, starts, sizes + 1))
     cells, starts, sizes = others[is_text].T.copy()
     texts, places = Spans(data, starts, sizes + 1).strings()
     write_texts(table.numbers, table.words, cells, texts, places)
     return table._replace(texts=texts)
+
+
+def _numbers_in(spans: Spans) -> NDArray[np.float64]:
+    """Each span holds a number and one spare byte."""
+    lines = spans.joined()
+    lines[spans.sizes.cumsum() - 1] = NEWLINE
+    try:
+        return np.fromiter(_decode_floats(lines.data), np.float64)
+    except msgspec.ValidationError:  # One is too large for a float, and so is missing.
+        numbers = np.fromiter(map(float, lines.tobytes().split()), np.float64)
+        return np.where(np.isinf(numbers), np.nan, numbers)
 
 
 @leaf_kernel

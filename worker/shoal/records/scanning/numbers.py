@@ -1,11 +1,6 @@
 """Reads a JSON number in compiled code: exactly as Python would, or not at all."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from shoal.kernels.arrays import Bytes
 from shoal.kernels.compiled import inlined
@@ -47,27 +42,7 @@ def _read_digits(data: Bytes, at: int, value: int) -> tuple[int, int]:
 
 @inlined
 def _scaled(digits: int, power: int) -> float:
-    if digits == _TOO_LONG or abs(power) >= len(_EXACT_POWERS):
+    """Both operands are exact, so the result is rounded only once."""
+    if not 0 <= digits <= _EXACT_INTEGERS or abs(power) >= len(_EXACT_POWERS):
         return np.nan
-    if digits <= _EXACT_INTEGERS:  # Both operands are exact, so the result is rounded only once.
-        return float(digits * _EXACT_POWERS[power] if power > 0 else digits / _EXACT_POWERS[-power])
-    return _divided(digits, _EXACT_POWERS[-power]) if power <= 0 else np.nan
-
-
-@inlined
-def _divided(digits: int, divisor: float) -> float:
-    """A first quotient, corrected by its exact remainder. Near a tie the correction's own error could decide."""
-    rounded = float(digits)
-    quotient = rounded / divisor
-    correction = (_multiply_add(-quotient, divisor, rounded) + (digits - int(rounded))) / divisor
-    low, high = quotient + correction * (1 - 1e-9), quotient + correction * (1 + 1e-9)
-    return low if low == high else np.nan
-
-
-def _fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    typed = types.float64(types.float64, types.float64, types.float64)
-    return typed, lambda context, builder, signature, values: builder.fma(*values)
-
-
-_multiply_add: Callable[[float, float, float], float] = intrinsic(_fused)
-"""a * b + c, rounded once."""
+    return float(digits * _EXACT_POWERS[power] if power > 0 else digits / _EXACT_POWERS[-power])
