@@ -1,4 +1,4 @@
-"""Runs a program that rewrites Avro as msgpack, which msgspec then reads several times faster than fastavro would.
+"""Runs a program that rewrites Avro as msgpack, which msgspec then reads sooner than fastavro would.
 
 An instruction is an operation and two arguments. Avro is little-endian and msgpack big-endian.
 """

@@ -35,7 +35,7 @@ def avro_schema(kind: type[msgspec.Struct]) -> Any:
 
 
 class AvroEncoder:
-    """Works on a column at a time, which is several times faster than fastavro's record at a time."""
+    """Works on a column at a time, which is faster than fastavro's record at a time."""
 
     def __init__(self, kind: type[msgspec.Struct], schema_id: int) -> None:
         self._schema = avro_schema(kind)

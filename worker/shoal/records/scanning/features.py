@@ -1,4 +1,4 @@
-"""Features from JSON straight into a table, which is several times faster than by way of Python objects.
+"""Features from JSON straight into a table, without a Python object for each value.
 
 msgspec has checked the syntax already, so the scan only has to find each name and value.
 """
