@@ -29,21 +29,9 @@ class ViewFormat(msgspec.Struct, frozen=True):
 
 
 CURRENT_VIEWS = ViewFormat(1, OPINION_NAMES)
-FIRST_VIEWS = ViewFormat(
-    1,
-    (
-        *("closest clusters", "clusters by size", "clusters by recency", "nearest of each class", "forest"),
-        *(
-            "class profiles",
-            "recent labels",
-            "after the last label",
-            "all labels",
-            "linear",
-            "additive",
-            "network",
-        ),
-    ),
-)
+_VOTES = ("closest clusters", "clusters by size", "clusters by recency", "nearest of each class")
+_PRIORS = ("recent labels", "after the last label", "all labels")
+FIRST_VIEWS = ViewFormat(1, (*_VOTES, "forest", "class profiles", *_PRIORS, "linear", "additive", "network"))
 """That of lessons and state in their format 1, which do not name it."""
 
 

@@ -109,8 +109,7 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
     def describe(self) -> list[ClusterDescription]:
         """The clusters that answer, by class, the largest first."""
         is_paper = self.settings.preset == "paper"
-        describe = description.describe_groups if is_paper else description.describe_clusters
-        return describe(self._memory.common, self._features, self.classes)
+        return description.describe(self._memory.common, self._features, self.classes, is_paper)
 
     @property
     def _take_steps(self) -> Callable[[Addresses, Job, Results], int]:

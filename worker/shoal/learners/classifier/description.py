@@ -42,31 +42,11 @@ def shares_by_name(names: FeatureNames, weights: Floats) -> dict[str, float]:
     return {name: weight / whole for name, weight in named.items()}
 
 
-def describe_clusters(memory: Memory, names: FeatureNames, classes: list[Label]) -> list[ClusterDescription]:
-    """The default model's clusters are small, and tight in every feature: what sets one apart says more."""
-    clusters = memory.clusters[: memory.core["clusters"]]
-    weights = np.zeros((len(clusters), len(memory.features)), np.float32)
-    shares_at_centres(memory, new_workspace(), weights)
-    return _describe(memory, names, classes, clusters, memory.shapes[:, CENTRE], weights)
-
-
-def describe_groups(memory: Memory, names: FeatureNames, classes: list[Label]) -> list[ClusterDescription]:
-    places = answering_groups(memory)
-    shapes = memory.group_shapes[places]
-    weights = memory.relevance * np.maximum(shapes[:, OWN_RELEVANCE] + 1, 0)
-    return _describe(memory, names, classes, memory.groups[places], shapes[:, CENTRE], weights)
-
-
-def _describe(
-    memory: Memory,
-    names: FeatureNames,
-    classes: list[Label],
-    clusters: RecordArray,
-    centres: Floats,
-    weights: Floats,
+def describe(
+    memory: Memory, names: FeatureNames, classes: list[Label], is_paper: bool
 ) -> list[ClusterDescription]:
     """By class, the largest first."""
-    order = np.lexsort((clusters["number"], -clusters["size"], clusters["label"]))
+    clusters, centres, weights = _groups(memory) if is_paper else _clusters(memory)
     return [
         ClusterDescription(
             int(clusters["number"][place]),
@@ -74,8 +54,26 @@ def _describe(
             float(clusters["size"][place]),
             _describe_features(memory, names, centres[place], weights[place]),
         )
-        for place in order
+        for place in np.lexsort((clusters["number"], -clusters["size"], clusters["label"]))
     ]
+
+
+def _clusters(memory: Memory) -> tuple[RecordArray, Floats, Floats]:
+    """The default model's clusters are small, and tight in every feature: what sets one apart says more."""
+    clusters = memory.clusters[: memory.core["clusters"]]
+    weights = np.zeros((len(clusters), len(memory.features)), np.float32)
+    shares_at_centres(memory, new_workspace(), weights)
+    return clusters, memory.shapes[:, CENTRE], weights
+
+
+def _groups(memory: Memory) -> tuple[RecordArray, Floats, Floats]:
+    places = answering_groups(memory)
+    shapes = memory.group_shapes[places]
+    return (
+        memory.groups[places],
+        shapes[:, CENTRE],
+        memory.relevance * np.maximum(shapes[:, OWN_RELEVANCE] + 1, 0),
+    )
 
 
 def _describe_features(

@@ -5,6 +5,7 @@ from shoal.kernels.compiled import inlined, leaf_kernel
 from shoal.kernels.lanes import equal, load, place_of_least
 from shoal.learners.arithmetic import likeliest, shift_shares
 from shoal.learners.batch import LEARN_LATE, PREDICT
+from shoal.learners.classifier import panel as experts
 from shoal.learners.classifier.blending.calibration import calibrate, fade_calibration, teach_calibration
 from shoal.learners.classifier.blending.mixer import blend, teach_mixer
 from shoal.learners.classifier.blending.opinions import gather_opinions
@@ -15,14 +16,7 @@ from shoal.learners.classifier.clustering.reasons import record_shares
 from shoal.learners.classifier.handle import Addresses, opened
 from shoal.learners.classifier.job import ANSWERS, Job, Results
 from shoal.learners.classifier.memory import BIAS, Memory
-from shoal.learners.classifier.panel import (
-    Panel,
-    amend_all,
-    clear_category,
-    clear_feature,
-    consult_all,
-    teach_all,
-)
+from shoal.learners.classifier.panel import Panel
 from shoal.learners.classifier.steps import record_answer, take_steps
 
 HEAVIEST = 1000.0
@@ -39,9 +33,9 @@ def introduce_features(handle: Addresses) -> None:
     """Tell the experts of every feature and category, as if it were new. For an expert that joins a trained model."""
     memory, panel, _ = opened(handle)
     for feature in range(memory.core.features):
-        clear_feature(panel, memory, feature)
+        experts.clear_feature(panel, memory, feature)
     for category in range(BIAS + 1, memory.core.categories):
-        clear_category(panel, memory, category)
+        experts.clear_category(panel, memory, category)
 
 
 @leaf_kernel
@@ -55,8 +49,9 @@ def _consult(memory: Memory, panel: Panel, event: Record, action: int) -> None:
     event.found = 0
     if memory.core.clusters:
         find_neighbours(memory, event)
-    consult_all(panel, memory, event)
-    if event.found and action != LEARN_LATE:
+    experts.consult_learners(panel, memory, event)
+    if event.found and action != LEARN_LATE:  # A late lesson has its opinions in its view.
+        experts.consult_others(panel, memory, event)
         gather_opinions(memory, panel, event)
 
 
@@ -66,7 +61,7 @@ def _answer(memory: Memory, panel: Panel, job: Job, step: int, event: Record, re
     if event.found:
         blend(memory.mixer, event, core.classes)
         calibrate(memory.calibration, event, core.classes)
-        amend_all(panel, memory, event)
+        experts.amend(panel, memory, event)
         own = _nearest_of(event, likeliest(event.probabilities, core.classes))
         number = memory.clusters[own].number
         if len(results.shares):
@@ -96,7 +91,7 @@ def _learn(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> 
     core = memory.core
     event.label, event.weight = label, weight
     event.last_label = last_label_in(view) if is_late else core.last_label
-    teach_all(panel, memory, event)
+    experts.teach(panel, memory, event)
     shift_shares(memory.shares, core.classes, label, weight * max(LONG_RUN_ODDS, 1 / (core.lessons + 1)))
     core.last_label = label
     _place(memory, event, label)

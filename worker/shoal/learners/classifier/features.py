@@ -11,7 +11,7 @@ from shoal.learners.classifier.categories import admit_category, scrambled
 from shoal.learners.classifier.clustering.clusters import convert_feature
 from shoal.learners.classifier.job import LOST_CATEGORIES, Job, Results
 from shoal.learners.classifier.memory import LARGEST_VALUE, NUMERIC, TEXT, TEXT_BYTES, Memory
-from shoal.learners.classifier.panel import Panel, clear_category, clear_feature, rescale_all
+from shoal.learners.classifier.panel import Panel, clear_category, clear_feature, rescale
 from shoal.learners.classifier.reading import category_key, set_category
 from shoal.learners.classifier.scaling import HORIZON, catch_up, has_moved, observe
 from shoal.learners.classifier.workspace import NO_CELL
@@ -72,7 +72,7 @@ def _reset(memory: Memory, panel: Panel, place: int, kind: int) -> None:
 @inlined
 def _rescale(memory: Memory, panel: Panel, change: tuple[int, float, float]) -> None:
     convert_feature(memory, change)
-    rescale_all(panel, memory, change)
+    rescale(panel, memory, change)
 
 
 @inlined

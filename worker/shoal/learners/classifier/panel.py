@@ -54,10 +54,11 @@ def _hearing(expert: Expert) -> Call:
     return hear
 
 
-consult_all = _each(expert.consult for expert in EXPERTS.values())
-hear_all = _each(map(_hearing, EXPERTS.values()))
-teach_all = _each(expert.teach for expert in EXPERTS.values())
-amend_all = _each(expert.amend for expert in EXPERTS.values())
+consult_learners = _each(expert.teach and expert.consult for expert in EXPERTS.values())
+consult_others = _each(None if expert.teach else expert.consult for expert in EXPERTS.values())
+hear = _each(map(_hearing, EXPERTS.values()))
+teach = _each(expert.teach for expert in EXPERTS.values())
+amend = _each(expert.amend for expert in EXPERTS.values())
 clear_feature = _each(expert.clear_feature for expert in EXPERTS.values())
 clear_category = _each(expert.clear_category for expert in EXPERTS.values())
-rescale_all = _each(expert.rescale for expert in EXPERTS.values())
+rescale = _each(expert.rescale for expert in EXPERTS.values())

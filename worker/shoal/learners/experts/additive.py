@@ -74,12 +74,5 @@ def teach(own: Effects, memory: Memory, event: Record) -> None:
     move_rows(own.by_category, event.categories, event.steps, count, event.errors, classes)
 
 
-EXPERT = Expert(
-    Effects,
-    (Opinion("additive"),),
-    consult,
-    teach,
-    clear_feature=clear_feature,
-    clear_category=clear_category,
-    start=start,
-)
+_OPINIONS = (Opinion("additive"),)
+EXPERT = Expert(Effects, _OPINIONS, consult, teach, clear_feature, clear_category, start=start)

@@ -28,13 +28,13 @@ class Expert(NamedTuple):
     """Fills `work.says[opinion, class]` with chances, in any unit."""
     teach: Callable[[Any, Memory, Record], None] | None = None
     """Learns `event.label` with `event.weight`, after `consult` on the same event."""
-    amend: Callable[[Any, Memory, Record], None] | None = None
-    """May overrule `event.probabilities`, which are blended by then."""
     clear_feature: Callable[[Any, Memory, int], None] | None = None
     """A feature is new at this place, or has changed its kind."""
     clear_category: Callable[[Any, Memory, int], None] | None = None
     rescale: Callable[[Any, Memory, tuple[int, float, float]], None] | None = None
     """A feature's standardised values have changed by a factor and an offset."""
+    amend: Callable[[Any, Memory, Record], None] | None = None
+    """May overrule `event.probabilities`, which are blended by then."""
     start: Callable[[Any], None] | None = None
 
 

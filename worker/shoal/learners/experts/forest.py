@@ -293,4 +293,4 @@ def _partition(work: Record, lane: int, start: int, end: int) -> int:
 
 
 _OPINION = Opinion("forest", first_weight=0.25, is_coarse=True)
-EXPERT = Expert(Forest, (_OPINION,), consult, teach, clear_feature=clear_feature)
+EXPERT = Expert(Forest, (_OPINION,), consult, teach, clear_feature)

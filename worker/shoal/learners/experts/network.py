@@ -223,12 +223,5 @@ def _set_steps(own: Network, event: Record, features: int) -> None:
         store(event.steps, at, clip(steps, -20.0, 20.0))
 
 
-EXPERT = Expert(
-    Network,
-    (Opinion("linear"), Opinion("network")),
-    consult,
-    teach,
-    clear_feature=clear_feature,
-    clear_category=clear_category,
-    start=start,
-)
+_OPINIONS = (Opinion("linear"), Opinion("network"))
+EXPERT = Expert(Network, _OPINIONS, consult, teach, clear_feature, clear_category, start=start)

@@ -124,5 +124,10 @@ def _judge_claim(own: Profiles, label: int) -> None:
 
 
 EXPERT = Expert(
-    Profiles, (Opinion("class profiles", is_coarse=True),), consult, teach, honour_claim, rescale=rescale
+    Profiles,
+    (Opinion("class profiles", is_coarse=True),),
+    consult,
+    teach,
+    amend=honour_claim,
+    rescale=rescale,
 )

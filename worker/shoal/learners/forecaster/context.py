@@ -7,7 +7,14 @@ from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, below, count_from, every, store
 from shoal.learners.forecaster.features import LINEAR, MIDDLE, PER_DEVIATION, TEXT_SCORE, key_of, row_to_learn
 from shoal.learners.forecaster.history import FEATURE_BYTES, FEATURES, History, class_at
-from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, PATTERNS, VIEWS, InputRows, Seasons, Shape
+from shoal.learners.forecaster.memory import (
+    FIRST_CLASS,
+    NO_CLASS,
+    PATTERNS,
+    VIEWS,
+    Memory,
+    Shape,
+)
 from shoal.learners.forecaster.seasons import read_trend
 from shoal.learners.forecaster.shares import likeliest, total_of
 from shoal.learners.layout import scratch
@@ -49,19 +56,13 @@ class Workspace(NamedTuple):
 
 @part
 def context_at(
-    history: History,
-    age: int,
-    learning: bool,
-    shape: Shape,
-    cells: InputRows,
-    seasons: Seasons,
-    work: Workspace,
+    memory: Memory, shape: Shape, history: History, age: int, learning: bool, work: Workspace
 ) -> Context:
     period, keys, values = history.period - age, work.rows, work.values
     labels, guessing = history.labels[age:], not learning
     current = class_at(labels, 0, guessing)
     _count_classes(labels, guessing, work.recent, work.usual, work.lasting)
-    trend = read_trend(seasons, period, work.shares, work.change)
+    trend = read_trend(memory.seasons, period, work.shares, work.change)
 
     end = FIRST_CLASS + shape.classes
     modes = likeliest(work.recent[:end], FIRST_CLASS), likeliest(work.lasting[:end], FIRST_CLASS)
@@ -76,8 +77,8 @@ def context_at(
     count = _add_features(origin[history.features_at :], int(origin[FEATURES]), current, keys, values, count)
 
     for place in range(count):
-        row = int(cells.rows[keys[place]])
-        keys[place] = row_to_learn(cells, keys[place]) if learning and not row else row
+        row = int(memory.cells.rows[keys[place]])
+        keys[place] = row_to_learn(memory.cells, keys[place]) if learning and not row else row
     return Context(keys[:count], values[:count], current, trend)
 
 

@@ -129,18 +129,11 @@ class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
             return
         self._admit(lessons.classes)
         self._adopt(lessons.classes, lessons.distances)
-        shape, ends = self._shape, np.concatenate([[0], lessons.sizes.cumsum()])
-        arrays = (
-            lessons.histories,
-            ends,
-            lessons.ages,
-            lessons.ahead,
-            lessons.futures,
-            lessons.names,
-            lessons.numbers,
-        )
         if self.classes:
-            replay(self._memory, shape, *arrays, np.empty(largest_size(shape), np.uint8), self._work)
+            arrays = lessons._replace(classes=0, distances=0)  # type: ignore[arg-type]  # Both are used up.
+            replay(
+                self._memory, self._shape, arrays, np.empty(largest_size(self._shape), np.uint8), self._work
+            )
 
     def _cannot_change(self, name: str, value: object) -> str:
         return (

@@ -6,22 +6,11 @@ from shoal.learners.forecaster import additive, counts, mixer, sequences
 from shoal.learners.forecaster import history as histories
 from shoal.learners.forecaster.context import Context, Workspace, context_at
 from shoal.learners.forecaster.history import FLAGS, FORECAST, HEAD, History, copy_bytes
-from shoal.learners.forecaster.memory import (
-    FIRST_CLASS,
-    QUICK,
-    RECENT,
-    SEASON,
-    SEQUENCES,
-    STEADY,
-    TRANSITIONS,
-    TREND,
-    USUAL,
-    VIEWS,
-    Memory,
-    Shape,
-)
+from shoal.learners.forecaster.memory import FIRST_CLASS, VIEWS, Memory, Shape
 from shoal.learners.forecaster.seasons import count_season, cycle_of
 from shoal.learners.forecaster.shares import add_scaled, as_view, likeliest, set_scaled, total_of
+
+TRANSITIONS, TREND, QUICK, STEADY, SEQUENCES, RECENT, USUAL, SEASON = range(VIEWS)
 
 
 @merged
@@ -36,14 +25,16 @@ def forecast(
     probabilities: Floats,
 ) -> None:
     """Forecast from a period. The latest period's origin keeps the forecast, for scoring and for the mixer."""
-    context = context_at(history, age, False, shape, memory.cells, memory.seasons, work)
+    context = context_at(memory, shape, history, age, False, work)
     for segment in range(shape.segments):
         sequences.assign(memory.clusters, context, segment, work.chances[segment])
     origin, end = history.origins[age], FIRST_CLASS + shape.classes
     for step in range(shape.horizon):
         segment = ((step + 1) * shape.segments - 1) // shape.horizon
         clustered = shape.segments > 0 and total_of(work.chances[segment]) > 0
-        _gather_views(memory, shape, history.labels, age, context, step, segment if clustered else -1, work)
+        set_scaled(work.views[SEASON], memory.classes.known, 0.5)
+        count_season(history.labels, age, step, cycle_of(memory.seasons, shape), work.views[SEASON])
+        _gather_views(memory, context, step, segment if clustered else -1, work)
         if shape.textbook and clustered:
             best = likeliest(work.chances[segment], 0)
             set_scaled(work.blend, memory.clusters.profiles[step, best], 1.0)
@@ -67,16 +58,7 @@ def forecast(
 
 
 @inlined
-def _gather_views(
-    memory: Memory,
-    shape: Shape,
-    labels: Bytes,
-    age: int,
-    context: Context,
-    step: int,
-    segment: int,
-    work: Workspace,
-) -> None:
+def _gather_views(memory: Memory, context: Context, step: int, segment: int, work: Workspace) -> None:
     """Where an expert has nothing to go on, the transition counts speak for it. `segment` is -1 without clusters."""
     views, classes = work.views, memory.classes
     counts.predict(memory.counts, classes, context, step, views[TRANSITIONS], views[TREND])
@@ -90,7 +72,5 @@ def _gather_views(
     add_scaled(views[RECENT], work.recent, 1.0)
     set_scaled(views[USUAL], classes.known, 0.4)
     add_scaled(views[USUAL], work.usual, 1.0)
-    set_scaled(views[SEASON], classes.known, 0.5)
-    count_season(labels, age, step, cycle_of(memory.seasons, shape), views[SEASON])
     for expert in range(VIEWS):
         as_view(views[expert])

@@ -13,7 +13,17 @@ _REVIEW_EVERY = 256
 
 
 @merged
-def learn_label(memory: Memory, shape: Shape, history: History, age: int, work: Workspace) -> None:
+def learn(memory: Memory, shape: Shape, history: History, age: int, future: bool, work: Workspace) -> None:
+    """A period's own label; or, with `future`, all that followed the period, which is in `work.sequence`."""
+    if future:
+        learn_steps(memory, shape, history, age, 0, shape.horizon, work)
+        memory.lessons[0] += 1
+    else:
+        _learn_label(memory, shape, history, age, work)
+
+
+@merged
+def _learn_label(memory: Memory, shape: Shape, history: History, age: int, work: Workspace) -> None:
     """Teach each pair of periods that this label completes, so that every pair is taught once."""
     labels = history.labels
     if class_at(labels, age, False) == NO_CLASS:
@@ -29,13 +39,6 @@ def learn_label(memory: Memory, shape: Shape, history: History, age: int, work: 
     memory.lessons[0] += 1
     if memory.lessons[0] % _REVIEW_EVERY == 0:
         review_cycle(memory.seasons)
-
-
-@merged
-def learn_future(memory: Memory, shape: Shape, history: History, age: int, work: Workspace) -> None:
-    """Teach a period all that followed it, which is in `work.sequence`."""
-    learn_steps(memory, shape, history, age, 0, shape.horizon, work)
-    memory.lessons[0] += 1
 
 
 @part
@@ -56,7 +59,7 @@ def is_whole(sequence: Bytes) -> bool:
 def learn_steps(
     memory: Memory, shape: Shape, history: History, origin: int, first: int, stop: int, work: Workspace
 ) -> None:
-    context = context_at(history, origin, True, shape, memory.cells, memory.seasons, work)
+    context = context_at(memory, shape, history, origin, True, work)
     for step in range(first, stop):
         truth = int(work.sequence[step])
         if truth != NO_CLASS:
@@ -67,13 +70,9 @@ def learn_steps(
     step, viewed = int(kept[histories.VIEWED_STEP]), int(kept[histories.VIEWED_CLASSES])
     if first <= step < stop and FIRST_CLASS <= work.sequence[step] < FIRST_CLASS + viewed:
         mixer.recall(kept[history.views_at :], viewed, work.views)
-        truth = int(work.sequence[step])
-        mixer.learn(
-            memory.mixer, memory.classes, work.views, step, truth, work.scores, work.blend, work.gradient
-        )
+        mixer.learn(memory.mixer, memory.classes, step, work)
 
     for segment in range(shape.segments):
         start, end = sequences.steps_of(shape, segment)
         if start < stop and first < end and is_whole(work.sequence[start:end]):
-            errors = work.chances[segment]
-            sequences.learn(memory.clusters, memory.classes, shape, context, segment, work.sequence, errors)
+            sequences.learn(memory, shape, context, segment, work)

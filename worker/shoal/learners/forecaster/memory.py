@@ -15,8 +15,8 @@ from shoal.learners.forecaster.settings import ForecasterSettings
 from shoal.learners.layout import COUNT, Array, Axis, Lengths, Values, length, scratch
 
 NO_CLASS, FIRST_CLASS = 0, 2
-TRANSITIONS, TREND, QUICK, STEADY, SEQUENCES, RECENT, USUAL, SEASON = range(8)
 VIEWS = 8
+"""One for each expert, as `forecasting.py` names them."""
 _FIRST_TRUST = (0.19, 0.19, 0.19, 0.19, 0.18, 0.02, 0.02, 0.02)
 KNOTS = 2
 """The mixer has weights for the first step and for the last, and blends them for those between."""

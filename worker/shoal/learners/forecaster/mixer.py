@@ -8,6 +8,7 @@ import math
 
 from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, part
+from shoal.learners.forecaster.context import Workspace
 from shoal.learners.forecaster.memory import FIRST_CLASS, KNOTS, VIEWS, ClassFacts, Mixer
 from shoal.learners.forecaster.shares import add_scaled, clear, dot, normalise, set_scaled, softmax, to_errors
 
@@ -68,20 +69,13 @@ def recall(kept: Bytes, classes: int, views: Floats) -> None:
 
 
 @part
-def learn(
-    mixer: Mixer,
-    classes: ClassFacts,
-    views: Floats,
-    step: int,
-    truth: int,
-    scores: Floats,
-    errors: Floats,
-    gradient: Floats,
-) -> None:
+def learn(mixer: Mixer, classes: ClassFacts, step: int, work: Workspace) -> None:
+    """From the views and the true sequence in `work`."""
+    views, scores, errors, gradient = work.views, work.scores, work.blend, work.gradient
     _scores(mixer, views, step, scores)
     set_scaled(errors, scores, 1.0)
     softmax(errors, classes.known)
-    to_errors(errors, truth)
+    to_errors(errors, int(work.sequence[step]))
 
     slope = dot(errors, scores)
     effort = mixer.sharpness_effort[step] = mixer.sharpness_effort[step] * _KEPT_SLOPES + slope * slope

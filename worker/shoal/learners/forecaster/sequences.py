@@ -10,9 +10,9 @@ import numpy as np
 from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, every, load, log, store
-from shoal.learners.forecaster.context import Context
+from shoal.learners.forecaster.context import Context, Workspace
 from shoal.learners.forecaster.counts import count
-from shoal.learners.forecaster.memory import FIRST_CLASS, ClassFacts, Clusters, Shape
+from shoal.learners.forecaster.memory import FIRST_CLASS, ClassFacts, Clusters, Memory, Shape
 from shoal.learners.forecaster.shares import add_scaled, dot, set_scaled, softmax, to_errors, total_of
 
 _NOVEL = 0.2
@@ -52,18 +52,11 @@ def predict(clusters: Clusters, chances: Floats, step: int, out: Floats) -> None
 
 
 @part
-def learn(
-    clusters: Clusters,
-    classes: ClassFacts,
-    shape: Shape,
-    context: Context,
-    segment: int,
-    sequence: Bytes,
-    errors: Floats,
-) -> None:
-    """`sequence` has a place for every step of the horizon, and those of this segment are filled."""
+def learn(memory: Memory, shape: Shape, context: Context, segment: int, work: Workspace) -> None:
+    """`work.sequence` has a place for every step of the horizon, and those of this segment are filled."""
+    clusters, sequence, errors = memory.clusters, work.sequence, work.chances[segment]
     cluster = _cluster_for(clusters, shape, segment, sequence, errors)
-    _join(clusters, classes, shape, segment, cluster, sequence)
+    _join(clusters, memory.classes, shape, segment, cluster, sequence)
     assign(clusters, context, segment, errors)
     squared = to_errors(errors, cluster)
     for place in range(len(context.rows)):

@@ -2,15 +2,16 @@
 
 from typing import Annotated, NamedTuple
 
-from shoal.kernels.arrays import Bytes, Doubles, Floats, Integers
+from shoal.kernels.arrays import Bytes, Floats, Integers
 from shoal.kernels.compiled import leaf_kernel, merged, part
 from shoal.learners.forecaster import history as histories
 from shoal.learners.forecaster import timeline
 from shoal.learners.forecaster.context import Workspace
-from shoal.learners.forecaster.features import Keys, count_of, learn_scales, write_features
+from shoal.learners.forecaster.features import count_of, learn_scales, write_features
 from shoal.learners.forecaster.forecasting import forecast
 from shoal.learners.forecaster.history import AWAITED, FLAGS, HEAD, TAUGHT, History, class_at
-from shoal.learners.forecaster.learning import is_whole, learn_future, learn_label, read_sequence
+from shoal.learners.forecaster.learning import is_whole, learn, read_sequence
+from shoal.learners.forecaster.lessons import Lessons
 from shoal.learners.forecaster.memory import NO_CLASS, Memory, Shape
 from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART, PeriodRecords
 from shoal.learners.forecaster.shares import set_scaled
@@ -117,8 +118,8 @@ def _serve_one(
             matured = _mature(history, origin, work.sequence, job.matured, matured)
     if teaches and job.learning:
         job.written[record, 2] = age
-        names, numbers = records.features.names[record], records.features.numbers[record]
-        _learn(memory, shape, history, age, kind & FUTURE != 0, names, numbers, work)
+        learn_scales(memory.cells, records.features.names[record], records.features.numbers[record])
+        learn(memory, shape, history, age, kind & FUTURE != 0, work)
     if kind & ANSWER and shape.classes:
         _answer(memory, shape, job, record, history, age, work)
     return matured
@@ -174,41 +175,12 @@ def _answer(
             )
 
 
-@merged
-def _learn(
-    memory: Memory,
-    shape: Shape,
-    history: History,
-    age: int,
-    future: bool,
-    names: Keys,
-    numbers: Doubles,
-    work: Workspace,
-) -> None:
-    learn_scales(memory.cells, names, numbers)
-    if future:
-        learn_future(memory, shape, history, age, work)
-    else:
-        learn_label(memory, shape, history, age, work)
-
-
 @leaf_kernel
-def replay(
-    memory: Memory,
-    shape: Shape,
-    data: Bytes,
-    ends: Integers,
-    ages: Integers,
-    ahead: Bytes,
-    futures: Bytes,
-    names: Keys,
-    numbers: Doubles,
-    room: Bytes,
-    work: Workspace,
-) -> None:
-    for lesson in range(len(ages)):
-        at, age = ends[lesson], ages[lesson]
-        if not histories.whole_size(data, at, ends[lesson + 1]):
+def replay(memory: Memory, shape: Shape, given: Lessons, room: Bytes, work: Workspace) -> None:
+    data, end = given.histories, 0
+    for lesson in range(len(given.ages)):
+        at, end, age = end, end + given.sizes[lesson], given.ages[lesson]
+        if not histories.whole_size(data, at, end):
             continue
         was = histories.layout_at(data, at)
         labels = min(was.labels, shape.lookback)
@@ -217,8 +189,9 @@ def replay(
             was.period, labels, origins, shape.classes, min(was.width, shape.max_features), shape.horizon
         )
         history = histories.carry(data, at, room, 0, layout, memory.classes, work.slots)
-        future = ahead[lesson] != 0
+        future = given.ahead[lesson] != 0
         for step in range(shape.horizon):
-            work.sequence[step] = work.slots[futures[lesson, step] & (AWAITED - 1)]
+            work.sequence[step] = work.slots[given.futures[lesson, step] & (AWAITED - 1)]
         if age < (origins if future else labels):
-            _learn(memory, shape, history, age, future, names[lesson], numbers[lesson], work)
+            learn_scales(memory.cells, given.names[lesson], given.numbers[lesson])
+            learn(memory, shape, history, age, future, work)

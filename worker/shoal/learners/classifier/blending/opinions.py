@@ -6,7 +6,7 @@ from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, every, load, log, store, within
 from shoal.learners.classifier.memory import Memory
-from shoal.learners.classifier.panel import Panel, hear_all
+from shoal.learners.classifier.panel import Panel, hear
 from shoal.learners.experts import OPINION_COUNT, OPINIONS
 
 # No expert may rule a class out.
@@ -21,7 +21,7 @@ def gather_opinions(memory: Memory, panel: Panel, event: Record) -> None:
     classes, opinions = memory.core.classes, event.opinions
     for label in range(classes):
         store(opinions, (label, 0), every(0.0))
-    hear_all(panel, memory, event)
+    hear(panel, memory, event)
     sums = every(1e-30)
     for label in range(classes):
         sums += load(opinions, (label, 0))
