@@ -31,12 +31,12 @@ _Decoded = tuple[list[Event], dict[int, Refusal], dict[int, str]]
 
 
 class Intake:
-    def __init__(self, clients: Clients, inputs: Inputs, writer: Writer, metrics: Metrics) -> None:
-        settings = clients.settings
-        self._inputs, self._writer, self._metrics = inputs, writer, metrics
-        self._registry = SchemaRegistry(settings)
-        roles = settings.input_roles
-        self._decoders = {role: TopicDecoder(settings, role, self._registry) for role in roles}
+    def __init__(
+        self, clients: Clients, inputs: Inputs, writer: Writer, registry: SchemaRegistry, metrics: Metrics
+    ) -> None:
+        self._inputs, self._writer, self._registry, self._metrics = inputs, writer, registry, metrics
+        roles = clients.settings.input_roles
+        self._decoders = {role: TopicDecoder(clients.settings, role, registry) for role in roles}
         self._guards = {role: FloodGuard(clients, role, self._decoders[role]) for role in roles}
         self._stalls: dict[Source, int] = {}
         """The offset at which each stalled partition waits."""

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
 import structlog
@@ -21,52 +21,44 @@ log = structlog.get_logger()
 Encoder = Callable[[Iterable[msgspec.Struct]], Iterable[bytes]]
 
 _SCHEMALESS = {"json": msgspec.json.Encoder().encode, "msgpack": msgspec.msgpack.Encoder().encode}
+_RECORDS: dict[str, Any] = {"predictions": Prediction, "forecasts": Forecast, "alerts": Alert}
 _REGISTER_AGAIN_SECONDS = 2.0
 
 
-class Encoders(NamedTuple):
-    predictions: Encoder
-    forecasts: Encoder
-    alerts: Encoder
-    are_json: bool = False
-
-
-def output_encoders(settings: Settings, heartbeat: Heartbeat) -> Encoders:
-    """For Avro, this waits until the registry has taken the schemas."""
-    if encode := _SCHEMALESS.get(settings.output.format):
-        each = partial(map, encode)
-        return Encoders(each, each, each, settings.output.format == "json")
-    registry = SchemaRegistry(settings)
+def _avro_encoder(
+    registry: SchemaRegistry, topic: str, kind: type[msgspec.Struct], beat: Heartbeat
+) -> Encoder:
     from shoal.records.formats.avro_output import AvroEncoder, avro_schema
 
-    def encoder(role: str, kind: type[msgspec.Struct]) -> Encoder:
-        subject = f"{settings.topic(role)}-value"
-        while True:
-            heartbeat()
-            try:
-                return AvroEncoder(kind, registry.register(subject, avro_schema(kind)))
-            except RegistryError as error:
-                log.warning("waiting for the schema registry", error=str(error))
-                time.sleep(_REGISTER_AGAIN_SECONDS)
-
-    return Encoders(
-        encoder("predictions", Prediction), encoder("forecasts", Forecast), encoder("alerts", Alert)
-    )
+    while True:
+        beat()
+        try:
+            return AvroEncoder(kind, registry.register(f"{topic}-value", avro_schema(kind)))
+        except RegistryError as error:
+            log.warning("waiting for the schema registry", error=str(error))
+            time.sleep(_REGISTER_AGAIN_SECONDS)
 
 
 class Outbox:
-    def __init__(self, writer: Writer, encoders: Encoders) -> None:
-        self._writer, self._encoders = writer, encoders
+    """For Avro, construction waits until the registry has taken the schemas."""
+
+    def __init__(self, settings: Settings, writer: Writer, registry: SchemaRegistry, beat: Heartbeat) -> None:
+        self._writer, self._as_json = writer, settings.output.format == "json"
+        plain = _SCHEMALESS.get(settings.output.format)
+        self._encoders: dict[str, Encoder] = {
+            role: partial(map, plain) if plain else _avro_encoder(registry, settings.topic(role), kind, beat)
+            for role, kind in _RECORDS.items()
+        }
 
     def write_answers(self, outcome: Outcome) -> None:
         if len(outcome.answered):
             keys = map(outcome.batch.keys.__getitem__, outcome.answered.tolist())
-            values = self._encoders.predictions(outcome.predictions(self._encoders.are_json))
-            self._writer.write_all("predictions", values, keys)
+            self._write("predictions", outcome.predictions(self._as_json), keys)
         if outcome.forecasted and outcome.forecasted.keys:
-            values = self._encoders.forecasts(outcome.forecasts(self._encoders.are_json))
-            self._writer.write_all("forecasts", values, outcome.forecasted.keys)
+            self._write("forecasts", outcome.forecasts(self._as_json), outcome.forecasted.keys)
 
     def write_alerts(self, alerts: list[Alert]) -> None:
-        keys = (alert.id.encode() for alert in alerts)
-        self._writer.write_all("alerts", self._encoders.alerts(alerts), keys)
+        self._write("alerts", alerts, (alert.id.encode() for alert in alerts))
+
+    def _write(self, role: str, records: Iterable[msgspec.Struct], keys: Iterable[bytes | None]) -> None:
+        self._writer.write_all(role, self._encoders[role](records), keys)

@@ -11,13 +11,14 @@ from shoal.kafka.loop.inputs import Inputs, Source
 from shoal.kafka.loop.intake import Intake
 from shoal.kafka.loop.main_loop import MainLoop
 from shoal.kafka.loop.membership import membership
-from shoal.kafka.loop.outbox import Outbox, output_encoders
+from shoal.kafka.loop.outbox import Outbox
 from shoal.kafka.loop.processor import Processor
 from shoal.kafka.loop.progress import ProgressWatch
 from shoal.kafka.loop.snapshot_schedule import SnapshotSchedule
 from shoal.kafka.loop.throttle import Throttle
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat, LogReader
+from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.storage.lessons import LessonLog
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import Writer
@@ -41,15 +42,16 @@ def run_session(
     stop: threading.Event,
 ) -> None:
     settings, instance, closing = clients.settings, alerts.instance, threading.Event()
-    encoders, events_topic = output_encoders(settings, beat), settings.topic("events")
+    registry, events_topic = SchemaRegistry(settings), settings.topic("events")
     partition_count = sum(topic == events_topic for topic, _ in sources)
     with ExitStack() as resources:
         hold, until_closing = resources.enter_context, interrupted_by(closing)
         # The writer comes first: it ends any transaction that a predecessor left open in the logs.
         writer = Writer(clients, instance, beat)
+        pipeline, outbox = Pipeline(settings, partition_count), Outbox(settings, writer, registry, beat)
+        # Whatever may refuse the settings comes before this, as an upgrade stops the earlier release's workers.
         lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
         lessons.adopt(settings, writer)
-        pipeline, outbox = Pipeline(settings, partition_count), Outbox(writer, encoders)
         strays = StrayLog(clients, hold(LogReader(clients, "strays")), pipeline.strays, beat)
 
         # Background work. Its threads end before the clients that they use are closed.
@@ -60,7 +62,7 @@ def run_session(
 
         # An event's way.
         inputs = Inputs(clients, instance)
-        intake = Intake(clients, inputs, writer, metrics)
+        intake = Intake(clients, inputs, writer, registry, metrics)
         transaction = Transaction(
             events_topic=events_topic,
             inputs=inputs,
