@@ -24,23 +24,19 @@ def run_backtest(
 ) -> None:
     _check_distinct(paths)
     mention_compiling()
-    backtest = Backtest(
-        settings if rows.has_label_times else patient(settings), rows.size, bool(paths.report)
-    )
+    settings = settings if rows.has_label_times else patient(settings)
+    backtest = Backtest(settings, rows.size, watch_drift=bool(paths.report))
     cuts_periods = bool(settings.forecast.period) and not rows.has_periods
     # The relevance is watched between batches, so for drift marks they are as short as its window.
     longest = settings.drift.window if paths.report else ROWS_A_BATCH
     batches = rows.batches(longest, as_table=not cuts_periods)  # Periods add up events' own features.
     with ExitStack() as files:
         # All are opened first, so that a wrong path is found before the work is done.
-        write_predictions = paths.output and files.enter_context(
-            _records_file(paths.output, rows, by_row=True)
-        )
-        write_forecasts = paths.forecasts and files.enter_context(
-            _records_file(paths.forecasts, rows, by_row=not cuts_periods)
-        )
-        saved = paths.save and files.enter_context(replacing(paths.save, rows.path))
-        report = paths.report and files.enter_context(replacing(paths.report, rows.path))
+        hold = files.enter_context
+        write_predictions = paths.output and hold(_records_file(paths.output, rows, by_row=True))
+        write_forecasts = paths.forecasts and hold(_records_file(paths.forecasts, rows, not cuts_periods))
+        saved = paths.save and hold(replacing(paths.save, rows.path))
+        report = paths.report and hold(replacing(paths.report, rows.path))
         for outcome in backtest.run(replay(with_progress(batches, rows.size, "Backtest"), delay)):
             if write_predictions:
                 write_predictions(outcome.predictions(as_json=True))

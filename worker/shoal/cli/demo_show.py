@@ -57,10 +57,10 @@ def _feed(broker: EmbeddedBroker, worker: Future[None], seconds: float) -> list[
     deadline = time.monotonic() + seconds + _LONGEST_START
     with Live(_chart(accuracies), console=out, auto_refresh=False) as live:
         while len(accuracies) < COLUMNS:
+            if worker.done():
+                worker.result()
             if worker.done() or time.monotonic() > deadline:
-                raise (worker.done() and worker.exception()) or ShoalError(
-                    "The demo's worker did not answer."
-                )
+                raise ShoalError("The demo's worker did not answer.")
             # The clock starts with the first answer, when the worker has joined its group.
             share = min(1, (time.monotonic() - began) / seconds) if began else 0
             due = list(islice(events, max(1, int(share * COLUMNS * EVENTS_A_COLUMN)) - len(labels)))
@@ -82,18 +82,13 @@ def _chart(accuracies: list[float]) -> Text:
         chart.append(f"{(row + 1) / _HEIGHT:5.0%} │", "dim")
         for accuracy in accuracies:
             eighths = min(8, max(0, math.floor((accuracy * _HEIGHT - row) * 8)))
-            chart.append(
-                _BLOCKS[eighths], "green" if accuracy >= 0.85 else "yellow" if accuracy >= 0.6 else "red"
-            )
+            colour = "green" if accuracy >= 0.85 else "yellow" if accuracy >= 0.6 else "red"
+            chart.append(_BLOCKS[eighths], colour)
         chart.append("\n")
     chart.append(" " * 6 + "└" + "─" * COLUMNS + "\n", "dim")
-    marks = "".join(
-        "↑ drift".ljust(DRIFT_COLUMNS) for _ in range(DRIFT_COLUMNS, len(accuracies), DRIFT_COLUMNS)
-    )
+    marks = "↑ drift".ljust(DRIFT_COLUMNS) * len(range(DRIFT_COLUMNS, len(accuracies), DRIFT_COLUMNS))
     chart.append(" " * (7 + DRIFT_COLUMNS) + marks.rstrip() + "\n", "bold")
-    latest = (
-        f"accuracy of the last {EVENTS_A_COLUMN}: {accuracies[-1]:.0%}"
-        if accuracies
-        else "starting the worker"
-    )
+    latest = "starting the worker"
+    if accuracies:
+        latest = f"accuracy of the last {EVENTS_A_COLUMN}: {accuracies[-1]:.0%}"
     return chart.append(f"{len(accuracies) * EVENTS_A_COLUMN:,} predictions; {latest}")

@@ -10,6 +10,7 @@ from shoal.config.section import Seconds, Section
 from shoal.learners.forecaster.settings import ForecasterSettings
 
 PERIOD_LENGTH = r"^(?:([1-9]\d{0,5}) ?(s|m|h|d|w)|month|quarter|year)$"
+MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
 
 
 @dataclass(frozen=True)

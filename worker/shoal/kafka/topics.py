@@ -52,9 +52,8 @@ def prepare(clients: Clients, stopping: Callable[[], bool]) -> list[tuple[str, i
         create_missing(clients, wanted)
         _grow(clients, settings.topic("state"), counts.get(settings.topic("state"), partitions), partitions)
         inputs = {topic: counts[topic] for topic in settings.input_topics}
-        counts = (
-            _wait_until_visible(clients, {settings.topic(role): wanted[role] for role in INTERNAL}) | inputs
-        )
+        internal = {settings.topic(role): wanted[role] for role in INTERNAL}
+        counts = _wait_until_visible(clients, internal) | inputs
         for role in wanted:
             check_configuration(clients, role)
     _check_partitions(clients, counts, wanted)
@@ -139,10 +138,8 @@ def _wait_until_visible(clients: Clients, wanted: Mapping[str, int]) -> dict[str
     deadline = time.monotonic() + TIMEOUT
     while True:
         counts = partition_counts(clients)
-        if (
-            all(counts.get(topic, 0) >= count for topic, count in wanted.items())
-            or time.monotonic() > deadline
-        ):
+        visible = all(counts.get(topic, 0) >= count for topic, count in wanted.items())
+        if visible or time.monotonic() > deadline:
             return counts
         time.sleep(0.05)
 

@@ -79,9 +79,8 @@ class Writer:
         self._within(lambda: produce_all(self._producer, topic, values, keys, self._heartbeat))
 
     def write(self, role: str, **record: Any) -> None:
-        self._within(
-            lambda: produce_one(self._producer, self._heartbeat, self._settings.topic(role), **record)
-        )
+        topic = self._settings.topic(role)
+        self._within(lambda: produce_one(self._producer, self._heartbeat, topic, **record))
 
     def write_block(self, role: str, name: str, data: bytes, partition: int = 0) -> None:
         for key, value in split(name, data):
@@ -91,10 +90,8 @@ class Writer:
         """The offsets are what fences a replica that has lost its partitions, so a worker always gives them."""
         self._within(lambda: None)
         if consumer is not None:
-            membership = consumer.consumer_group_metadata()
-            self._insist(
-                lambda: self._producer.send_offsets_to_transaction(list(offsets), membership, _PATIENCE)
-            )
+            send, membership = self._producer.send_offsets_to_transaction, consumer.consumer_group_metadata()
+            self._insist(lambda: send(list(offsets), membership, _PATIENCE))
         self._insist(lambda: self._producer.commit_transaction(_PATIENCE))
         self._open = False
 

@@ -77,9 +77,8 @@ class Pipeline:
         joined = self._join.plan(batch, labels, self._rules(labels, conditions))
         steps = sampling.sample(joined.steps, share, self._random) if share < 1 else joined.steps
         steps = sampling.without_lessons(joined.steps) if model.paused else sampling.without_idle(steps)
-        prepared = model.classifier.prepare(
-            joined.rows.table, steps, joined.rows.views, self._settings.explain
-        )
+        table, views = joined.rows.table, joined.rows.views
+        prepared = model.classifier.prepare(table, steps, views, self._settings.explain)
         # Under overload the forecaster skips whole batches, which favours no class.
         return Plan(model, joined, steps, prepared, not model.paused and self._random.random() < share)
 

@@ -125,11 +125,9 @@ def found_at(path: str, in_value: Finder, keys: list[Any]) -> list[Any]:
     """What each record has at a path, which may lead into its key."""
     if path == KEY_PATH:
         return keys
-    return (
-        values_at(keys, path.removeprefix(f"{KEY_PATH}."))
-        if path.startswith(f"{KEY_PATH}.")
-        else in_value(path)
-    )
+    if path.startswith(f"{KEY_PATH}."):
+        return values_at(keys, path.removeprefix(f"{KEY_PATH}."))
+    return in_value(path)
 
 
 def _objects(values: list[Any], complaint: str) -> list[Any]:

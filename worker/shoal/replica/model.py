@@ -68,9 +68,8 @@ class Model:
         return xxh3_64_hexdigest(self.pack())[:12]
 
     def copy(self) -> Self:
-        return replace(
-            self, classifier=self.classifier.copy(), forecaster=self.forecaster and self.forecaster.copy()
-        )
+        forecaster = self.forecaster and self.forecaster.copy()
+        return replace(self, classifier=self.classifier.copy(), forecaster=forecaster)
 
     @property
     def forecasting(self) -> ForecasterSettings:
@@ -80,9 +79,8 @@ class Model:
         """Raises ValueError, with the reason, if what was learned cannot be kept."""
         classifier, forecaster = self.classifier.reconfigured(settings), None
         if forecasting.horizon:
-            forecaster = (
-                self.forecaster.reconfigured(forecasting) if self.forecaster else Forecaster(forecasting)
-            )
+            make = self.forecaster.reconfigured if self.forecaster else Forecaster
+            forecaster = make(forecasting)
         return replace(self, classifier=classifier, forecaster=forecaster, configured=True)
 
     def lessons_to_adopt(self, settings: Settings) -> list[Lesson]:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import get_args
 
 from prometheus_client import Counter
@@ -23,31 +24,25 @@ class DriftMetrics:
     def __init__(
         self, registry: Registry, plugin_failures: Counter, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        gauge = registry.gauge
+        gauge = partial(registry.gauge, across="max")
         self._drifts = registry.counter_of(
             "drifts",
             "Drifts written to the alerts topic. Replicas that see the same one count it once.",
             "kind",
             _KINDS,
         )
-        self._active = gauge(
-            "drift_active",
-            f"1 during a drift, and for at least {HOLD_SECONDS} seconds.",
-            "kind",
-            across="max",
-        )
-        self._effect = gauge(
-            "drift_effect", "The size of the latest change, from 0 to 1.", "kind", across="max"
-        )
+        text = f"1 during a drift, and for at least {HOLD_SECONDS} seconds."
+        self._active = gauge("drift_active", text, "kind")
+        self._effect = gauge("drift_effect", "The size of the latest change, from 0 to 1.", "kind")
         text = "The effect size of the 20 features that moved most."
-        self._features = Ranking(gauge("feature_drift", text, "feature", across="max"))
+        self._features = Ranking(gauge("feature_drift", text, "feature"))
         self._missing = registry.counter(
             "feature_missing", "Predictions made without a usable value of a feature.", "feature"
         )
         self._unwatched = gauge(
-            "unwatched_features", "Features of the latest batch beyond `drift.max_features`.", across="max"
+            "unwatched_features", "Features of the latest batch beyond `drift.max_features`."
         )
-        self._unwritten = gauge(
+        self._unwritten = registry.gauge(
             "unwritten_alerts", "Alerts that wait for a commit, or for this replica's turn."
         )
         self._failures, self._failed = plugin_failures, dict[str, int]()

@@ -17,12 +17,8 @@ class LagMetrics:
     def __init__(self, registry: Registry) -> None:
         labels, gauge = ("topic", "partition"), registry.gauge
         self._records = gauge("lag_records", "Input records not yet served.", *labels)
-        self._seconds = gauge(
-            "lag_seconds",
-            "While records wait, the age of the latest one served; else 0.",
-            *labels,
-            across="max",
-        )
+        text = "While records wait, the age of the latest one served; else 0."
+        self._seconds = gauge("lag_seconds", text, *labels, across="max")
         self._caught_up: dict[tuple[str, int], float] = {}
         self._since: dict[tuple[str, int], float] = {}
 

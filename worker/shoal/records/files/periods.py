@@ -4,13 +4,13 @@ from datetime import timedelta
 
 from pydantic import TypeAdapter
 
+from shoal.config.forecast import MONTHS_IN
 from shoal.config.section import Seconds
 from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError
 from shoal.records.files.times import milliseconds_cell
 
 _DAY = 86_400_000
 _MONDAY_BEFORE_1970 = -3 * _DAY
-_MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _STATE_LENGTH = "Give the length, such as --set forecast.period=month or 1d."
 
 
@@ -30,8 +30,8 @@ def period_cell(sheet: Sheet, column: FileColumn, entity: str, length: str | Non
         moment = milliseconds_cell(sheet, column)
         if length is None:
             return _numbered_dates(sheet, column, moment, entity)
-        if length in _MONTHS:
-            return _in_months(moment, _MONTHS[length])
+        if length in MONTHS_IN:
+            return _in_months(moment, MONTHS_IN[length])
         return _in_steps(moment, round(1000 * TypeAdapter(Seconds).validate_python(length)))
     period = f"split_part({text}, '.', 1)::BIGINT"
     if (least := _gaps(sheet, period, "NULL")[0] or 1) > 1:
@@ -47,7 +47,7 @@ def _numbered_dates(sheet: Sheet, column: FileColumn, moment: str, entity: str) 
         raise UnreadableError(
             f"The dates in {column.name!r} do not show how long a period is. {_STATE_LENGTH}"
         )
-    for name, months in _MONTHS.items():
+    for name, months in MONTHS_IN.items():
         period = _in_months(moment, months)
         if usual >= 29 * months * _DAY and _tells_apart(sheet, period, moment, entity):
             _note(sheet, column, f"{name}s")

@@ -16,17 +16,8 @@ from shoal.kernels.compiled import inlined, leaf_kernel
 from shoal.kernels.spans import NEWLINE, Spans
 from shoal.learners.batch import NO_TEXT, Table
 from shoal.records.features import Features, table_of, write_texts
+from shoal.records.scanning import tokens
 from shoal.records.scanning.numbers import read_number
-from shoal.records.scanning.tokens import (
-    BRACE,
-    CLOSE,
-    COLON,
-    OPEN,
-    QUOTE,
-    end_of_string,
-    repeats_a_name,
-    start_of_value,
-)
 from shoal.records.types import MAX_FEATURES, Event
 
 _TRUE, _FALSE, _NULL = b"tfn"
@@ -56,15 +47,15 @@ def can_stay_json(rows: Sequence[Any]) -> bool:
     """Whether these are surely flat objects within the limits. Raises ValueError if they are not UTF-8."""
     spans = Spans.of(rows)
     str(spans.data.data, "utf-8")
-    brackets = np.count_nonzero(spans.data | BRACE == OPEN)
+    brackets = np.count_nonzero(spans.data | tokens.BRACE == tokens.OPEN)
     few = spans.sizes.max(initial=0) <= _SHORTEST_FEATURE * MAX_FEATURES
-    return bool(few and brackets == len(rows) and (spans.data[spans.starts] == OPEN).all())
+    return bool(few and brackets == len(rows) and (spans.data[spans.starts] == tokens.OPEN).all())
 
 
 def table_of_events(events: Sequence[Event]) -> Table:
     """The table that `table_of` gives for the events' features."""
     data = np.frombuffer(bytearray(_encode([event.features or {} for event in events])), np.uint8)
-    most = np.count_nonzero(data == COLON) + 1
+    most = np.count_nonzero(data == tokens.COLON) + 1
     cells = _Scanned(
         row_starts=np.zeros(len(events) + 1, np.int64),
         name_starts=np.empty(most, np.int64),
@@ -74,7 +65,8 @@ def table_of_events(events: Sequence[Event]) -> Table:
     )
     count, others = _scan(data, cells)
     names, columns = Spans(data, cells.name_starts[:count], cells.name_sizes[:count]).strings()
-    if len(set(names)) < len(names) or repeats_a_name(cells.row_starts, columns, np.full(len(names), -1)):
+    last_rows = np.full(len(names), -1)
+    if len(set(names)) < len(names) or tokens.repeats_a_name(cells.row_starts, columns, last_rows):
         return table_of(list(map(features_of, events)))
     table = Table(
         names, [], cells.row_starts, columns, cells.numbers[:count], np.full(count, NO_TEXT, np.int32)
@@ -83,7 +75,7 @@ def table_of_events(events: Sequence[Event]) -> Table:
 
 
 def _with_others(table: Table, data: Bytes, others: Integers) -> Table:
-    is_text = data[others[:, 1]] == QUOTE
+    is_text = data[others[:, 1]] == tokens.QUOTE
     cells, starts, sizes = others[~is_text].T.copy()
     table.numbers[cells] = _numbers_in(Spans(data, starts, sizes + 1))
     cells, starts, sizes = others[is_text].T.copy()
@@ -108,17 +100,17 @@ def _scan(data: Bytes, cells: _Scanned) -> tuple[int, int]:
     """Reads an array of flat objects. Returns how many cells and how many `others` it found."""
     at, row, cell, others = 0, 0, 0, 0
     while at < len(data) and row < len(cells.row_starts) - 1 and cell < len(cells.numbers):
-        if data[at] == QUOTE:
-            start, at = at, end_of_string(data, at)
+        if data[at] == tokens.QUOTE:
+            start, at = at, tokens.end_of_string(data, at)
             cells.name_starts[cell], cells.name_sizes[cell] = start, at - start + 1
-            start = start_of_value(data, at)
+            start = tokens.start_of_value(data, at)
             cells.numbers[cell], at = _read_value(data, start)
             if np.isnan(cells.numbers[cell]) and data[start] != _NULL:
                 cells.others[others, 0], cells.others[others, 1] = cell, start
                 cells.others[others, 2] = at - start
                 others += 1
             cell += 1
-        if data[at] == CLOSE:
+        if data[at] == tokens.CLOSE:
             row += 1
             cells.row_starts[row] = cell
         at += 1
@@ -127,8 +119,8 @@ def _scan(data: Bytes, cells: _Scanned) -> tuple[int, int]:
 
 @inlined
 def _read_value(data: Bytes, at: int) -> tuple[float, int]:
-    if data[at] == QUOTE:
-        return np.nan, end_of_string(data, at)
+    if data[at] == tokens.QUOTE:
+        return np.nan, tokens.end_of_string(data, at)
     if data[at] == _TRUE:
         return 1.0, at + len("true")
     if data[at] == _FALSE:

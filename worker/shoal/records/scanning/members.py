@@ -14,21 +14,7 @@ from shoal.kernels.arrays import Bytes, Integers
 from shoal.kernels.compiled import inlined, leaf_kernel
 from shoal.kernels.spans import NEWLINE, Spans, copy_bytes
 from shoal.records.fields import LONGEST_BRANCH
-from shoal.records.scanning.tokens import (
-    BACKSLASH,
-    BRACE,
-    CLOSE,
-    COLON,
-    COMMA,
-    OPEN,
-    POINT,
-    QUOTE,
-    SPACE,
-    ZERO,
-    end_of_string,
-    repeats_a_name,
-    start_of_value,
-)
+from shoal.records.scanning import tokens
 from shoal.records.types import MAX_FEATURES
 
 _IN_OBJECT, _UNUSUAL = -1, -1
@@ -60,7 +46,7 @@ class JsonMembers:
         self._flat, self._size = _flattened(values), len(values)
         flat = self._flat
         self._names, self._columns = Spans(flat.text, flat.starts, flat.name_sizes).strings()
-        if repeats_a_name(flat.row_starts, self._columns, np.full(len(self._names), -1)):
+        if tokens.repeats_a_name(flat.row_starts, self._columns, np.full(len(self._names), -1)):
             raise ValueError("a record repeats a name")
 
     def values_at(self, path: str) -> list[Any]:
@@ -103,7 +89,7 @@ def _flattened(values: Sequence[bytes]) -> _Flattened:
     records = Spans.of(values)
     data = records.data
     str(data.data, "utf-8")
-    most = int(np.count_nonzero((data == COMMA) | (data | BRACE == OPEN)))
+    most = int(np.count_nonzero((data == tokens.COMMA) | (data | tokens.BRACE == tokens.OPEN)))
     flat = _Flattened(
         text=np.empty(min(len(data) + most * (LONGEST_BRANCH + _DIGITS), _MOST_BYTES), np.uint8),
         row_starts=np.zeros(len(values) + 1, np.int64),
@@ -111,7 +97,7 @@ def _flattened(values: Sequence[bytes]) -> _Flattened:
         name_sizes=np.zeros(most + 1, np.int64),
         value_sizes=np.zeros(most + 1, np.int64),
     )
-    path, levels = np.full(LONGEST_BRANCH + _DIGITS, QUOTE, np.uint8), np.empty((_DEPTH, 2), np.int64)
+    path, levels = np.full(LONGEST_BRANCH + _DIGITS, tokens.QUOTE, np.uint8), np.empty((_DEPTH, 2), np.int64)
     count = _scan(data, flat, path, levels)
     if count == _UNUSUAL or np.diff(flat.row_starts).max(initial=0) > MAX_FEATURES:
         raise ValueError("a record is unusually large or deep, or has a dot or an escape in a name")
@@ -127,9 +113,9 @@ def _scan(data: Bytes, flat: _Flattened, path: Bytes, levels: Integers) -> int:
     at, depth, row, cell = 0, 0, 0, 0
     while at < len(data):
         byte = data[np.uint64(at)]
-        if byte <= SPACE or byte == COMMA:
+        if byte <= tokens.SPACE or byte == tokens.COMMA:
             at += 1
-        elif byte | BRACE == CLOSE:
+        elif byte | tokens.BRACE == tokens.CLOSE:
             at, depth = at + 1, depth - 1
             row += depth == 0
             flat.row_starts[row] = cell if depth == 0 else flat.row_starts[row]
@@ -145,8 +131,8 @@ def _scan(data: Bytes, flat: _Flattened, path: Bytes, levels: Integers) -> int:
             ):
                 return _UNUSUAL
             if end == at:
-                path[size], levels[depth, _PATH_SIZE] = POINT, size + 1
-                levels[depth, _INDEX] = _IN_OBJECT if data[at] == OPEN else 0
+                path[size], levels[depth, _PATH_SIZE] = tokens.POINT, size + 1
+                levels[depth, _INDEX] = _IN_OBJECT if data[at] == tokens.OPEN else 0
                 depth, end = depth + 1, at + 1
             at, cell = end, cell + 1
     return cell
@@ -161,13 +147,13 @@ def _read_name(data: Bytes, at: int, path: Bytes, level: Integers) -> tuple[int,
         level[_INDEX] += 1
         return (size if size < LONGEST_BRANCH else _UNUSUAL), at
     at += 1
-    while data[np.uint64(at)] != QUOTE:
+    while data[np.uint64(at)] != tokens.QUOTE:
         byte = data[np.uint64(at)]
-        if byte in (POINT, BACKSLASH) or size >= LONGEST_BRANCH:
+        if byte in (tokens.POINT, tokens.BACKSLASH) or size >= LONGEST_BRANCH:
             return _UNUSUAL, 0
         path[np.uint64(size)] = byte
         size, at = size + 1, at + 1
-    return (size if size < LONGEST_BRANCH else _UNUSUAL), start_of_value(data, at + 1)
+    return (size if size < LONGEST_BRANCH else _UNUSUAL), tokens.start_of_value(data, at + 1)
 
 
 @inlined
@@ -176,7 +162,7 @@ def _write_number(number: int, target: Bytes, at: int) -> int:
     while power * 10 <= number:
         power *= 10
     while power:
-        target[at] = ZERO + number // power % 10
+        target[at] = tokens.ZERO + number // power % 10
         at, power = at + 1, power // 10
     return at
 
@@ -184,9 +170,9 @@ def _write_number(number: int, target: Bytes, at: int) -> int:
 @inlined
 def _end_of_value(data: Bytes, at: int) -> int:
     """An object or an array ends where it starts."""
-    if data[at] == QUOTE:
-        return end_of_string(data, at)
-    if data[at] | BRACE == OPEN:
+    if data[at] == tokens.QUOTE:
+        return tokens.end_of_string(data, at)
+    if data[at] | tokens.BRACE == tokens.OPEN:
         return at
     while not _ends_a_word(data[np.uint64(at)]):
         at += 1
@@ -195,7 +181,7 @@ def _end_of_value(data: Bytes, at: int) -> int:
 
 @inlined
 def _ends_a_word(byte: int) -> bool:
-    return (byte <= SPACE) | (byte == COMMA) | (byte | BRACE == CLOSE)
+    return (byte <= tokens.SPACE) | (byte == tokens.COMMA) | (byte | tokens.BRACE == tokens.CLOSE)
 
 
 @inlined
@@ -209,7 +195,8 @@ def _write_member(
         return False
     copy_bytes(path, 0, size, flat.text, start)
     copy_bytes(data, at, end - at, flat.text, value)
-    flat.text[value - 2], flat.text[value - 1], flat.text[value + end - at] = QUOTE, COLON, NEWLINE
+    flat.text[value - 2], flat.text[value - 1] = tokens.QUOTE, tokens.COLON
+    flat.text[value + end - at] = NEWLINE
     flat.name_sizes[cell], flat.value_sizes[cell] = value - start, end - at
     flat.starts[cell + 1] = value + end - at + 1
     return True
@@ -225,10 +212,10 @@ def _write_objects(flat: _Flattened, chosen: NDArray[np.bool_], cut: int, target
             if chosen[cell]:
                 size = flat.name_sizes[cell] + flat.value_sizes[cell] - cut
                 copy_bytes(flat.text, flat.starts[cell] + cut, size, target, at + 1)
-                target[at], target[at + 1] = COMMA if at > begin else OPEN, QUOTE
+                target[at], target[at + 1] = tokens.COMMA if at > begin else tokens.OPEN, tokens.QUOTE
                 at += size + 1
         if at > begin:
-            target[at] = CLOSE
+            target[at] = tokens.CLOSE
             at += 1
         target[at] = NEWLINE
         at += 1
