@@ -21,7 +21,7 @@ log = structlog.get_logger()
 Encoder = Callable[[Iterable[msgspec.Struct]], Iterable[bytes]]
 
 _SCHEMALESS = {"json": msgspec.json.Encoder().encode, "msgpack": msgspec.msgpack.Encoder().encode}
-_RECORDS: dict[str, Any] = {"predictions": Prediction, "forecasts": Forecast, "alerts": Alert}
+_BY_ROLE: dict[str, Any] = {"predictions": Prediction, "forecasts": Forecast, "alerts": Alert}
 _REGISTER_AGAIN_SECONDS = 2.0
 
 
@@ -47,7 +47,7 @@ class Outbox:
         plain = _SCHEMALESS.get(settings.output.format)
         self._encoders: dict[str, Encoder] = {
             role: partial(map, plain) if plain else _avro_encoder(registry, settings.topic(role), kind, beat)
-            for role, kind in _RECORDS.items()
+            for role, kind in _BY_ROLE.items()
         }
 
     def write_answers(self, outcome: Outcome) -> None:
