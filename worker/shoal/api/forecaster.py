@@ -80,9 +80,8 @@ class Forecaster:
         require_admissible(events, self._settings)
         with self._lock:
             try:
-                return self._pipeline.step(replace(self._learned, paused=True), Batch.of(events)).forecasts()[
-                    0
-                ]
+                outcome = self._pipeline.step(replace(self._learned, paused=True), Batch.of(events))
+                return outcome.forecasts()[0]
             finally:
                 self._pipeline.rollback()
 
@@ -124,9 +123,8 @@ class Forecaster:
         learned, own = Model.unpack(data)[0], SNAPSHOT.unpack(data).learners.get(_OWN_PART, {})
         if not learned.forecaster:
             raise ShoalError(f"{path} holds no forecaster: it was made without a horizon.")
-        forecaster = cls(
-            model=learned.classifier.settings, **own.get("settings", asdict(learned.forecasting))
-        )
+        settings = own.get("settings", asdict(learned.forecasting))
+        forecaster = cls(model=learned.classifier.settings, **settings)
         forecaster._learned = replace(learned, paused=False)
         forecaster._pipeline.add_partition(0, restore(iter(own.get("slices", ()))))
         return forecaster

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shoal.formats.envelope import Format, require
 from shoal.formats.views import CURRENT_VIEWS, FIRST_VIEWS, ViewFormat, migrated
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_TEXT, VIEW_BYTES, Steps, Table
-from shoal.learners.forecaster.lessons import Lessons
+from shoal.learners.forecaster.records import Lessons
 from shoal.records.tables import rows_of, starts_of
 from shoal.records.types import ClassLabel
 

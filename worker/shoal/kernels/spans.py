@@ -137,3 +137,18 @@ def _hash(data: Bytes, start: int, size: int, seed: int) -> int:
     for at in range(start, start + size):
         value = (value ^ data[np.uint64(at)]) * _HASH_PRIME
     return value ^ (value >> 32)
+
+
+@inlined
+def read_integer(data: Bytes, at: int, size: int) -> int:
+    """Little-endian."""
+    value = 0
+    for place in range(size):
+        value |= int(data[at + place]) << 8 * place
+    return value
+
+
+@inlined
+def write_integer(data: Bytes, at: int, size: int, value: int) -> None:
+    for place in range(size):
+        data[at + place] = value >> 8 * place & 255

@@ -91,9 +91,7 @@ def check(kind: type, stored: Mapping[str, object], limits: Lengths) -> Lengths:
     lengths, columns = dict(limits), stored_columns(kind)
     for name, axis, values in _length_fields(kind):
         path = f"{name}.{axis}"
-        lengths[axis] = int(
-            _checked(path, stored[path], (), values, limits) if path in stored else values.low
-        )
+        lengths[axis] = int(_checked(path, stored.get(path, np.array(values.low)), (), values, limits))
     for path, array in stored.items():
         *_, declared, values = columns[path]
         _checked(path, array, _shape(declared, lengths), values, limits if values.is_length else lengths)
@@ -168,9 +166,8 @@ def declarations(kind: Any) -> list[tuple[str, Array, np.dtype[Any]]]:
 
 @cache
 def _length_fields(kind: Any) -> list[tuple[str, str, Values]]:
-    found = [
-        (name, axis, values) for name, axis, _, values in stored_columns(kind).values() if values.is_length
-    ]
+    columns = stored_columns(kind).values()
+    found = [(name, axis, values) for name, axis, _, values in columns if values.is_length]
     assert len({axis for _, axis, _ in found}) == len(found), "two parts have an axis of the same name"
     return found
 

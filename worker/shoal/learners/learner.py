@@ -24,6 +24,7 @@ class Learner(ABC, Generic[SettingsType, Tree, LessonType]):
     memory_type: ClassVar[Any]
     fixed_settings: ClassVar[tuple[str, ...]]
     """Those that cannot change once it has learned."""
+    way_out: ClassVar[str] = ""
     edition: ClassVar[int]
     """Raise it when the same lessons would teach something else, or when an array or a setting goes."""
 
@@ -64,7 +65,9 @@ class Learner(ABC, Generic[SettingsType, Tree, LessonType]):
             return type(self)(settings)
         for name in self.fixed_settings:
             if getattr(settings, name) != (value := getattr(self.settings, name)):
-                raise ValueError(self._cannot_change(name, value))
+                raise ValueError(
+                    f"the model has learned with {name} = {value}, which cannot change{self.way_out}"
+                )
         for name, held in self._held().items():
             if getattr(settings, name) < held:
                 raise ValueError(f"{name} cannot be less than the {held} that the model holds")
@@ -75,13 +78,9 @@ class Learner(ABC, Generic[SettingsType, Tree, LessonType]):
 
     def to_state(self) -> dict[str, Any]:
         settings = asdict(self.settings)  # type: ignore[call-overload]
-        return {
-            "settings": {name: _in_order(value) for name, value in settings.items()},
-            "names": self._names(),
-            "arrays": {
-                name: view.copy() for name, view in stored_views(self._memory, self._lengths()).items()
-            },
-        }
+        arrays = {name: view.copy() for name, view in stored_views(self._memory, self._lengths()).items()}
+        ordered = {name: _in_order(value) for name, value in settings.items()}
+        return {"settings": ordered, "names": self._names(), "arrays": arrays}
 
     @classmethod
     def from_state(cls, state: object) -> Self:
@@ -117,16 +116,13 @@ class Learner(ABC, Generic[SettingsType, Tree, LessonType]):
                 if name in arrays and of_lengths == (view.ndim == 0):
                     view[...] = arrays[name]
 
-    def _cannot_change(self, name: str, value: object) -> str:
-        return f"{name} cannot change from {value} once the model has learned"
-
     @abstractmethod
     def _lengths(self) -> Lengths:
         """The axes and limits that follow from the settings and the names."""
 
-    @abstractmethod
     def _room(self, wanted: Lengths | None = None) -> Lengths:
         """How long the axes are, or must be made to hold these lengths."""
+        return self._lengths()
 
     @abstractmethod
     def _held(self) -> Mapping[str, int]:

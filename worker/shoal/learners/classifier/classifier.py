@@ -33,11 +33,8 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
     fixed_settings = ("preset", "max_categories")
 
     def __init__(self, settings: ModelSettings | None = None) -> None:
-        self.settings, self._classes, self._features = (
-            settings or ModelSettings(),
-            KnownClasses(),
-            FeatureNames(),
-        )
+        self.settings = settings or ModelSettings()
+        self._classes, self._features = KnownClasses(), FeatureNames()
         self._handle: Handle | None = None
         self._row: PreparedRow | None = None
         memory, panel = self._memory = allocate(Learned, {**self._lengths(), **growth.room_of(None, {})})
@@ -92,9 +89,8 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
     def row(self, features: tuple[str, ...]) -> PreparedRow:
         """The quick way for single rows of these numeric features. Ask for it anew after each `run`."""
         if self._row is None or self._row.features != features:
-            self._row = PreparedRow(
-                features, self._features, self._classes, self._current_handle(), self._take_steps
-            )
+            handle = self._current_handle()
+            self._row = PreparedRow(features, self._features, self._classes, handle, self._take_steps)
         return self._row
 
     def sizes(self) -> dict[str, int]:
@@ -143,9 +139,8 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
 
     def _lengths(self) -> Lengths:
         most = self.settings.max_categories
-        limits = {
-            name: getattr(self.settings, name) for name in ("max_clusters", "max_features", "max_classes")
-        }
+        names = ("max_clusters", "max_features", "max_classes")
+        limits = {name: getattr(self.settings, name) for name in names}
         return limits | {"categories_and_bias": most + 1, "buckets": most // WAYS, "opinions": OPINION_COUNT}
 
     def _room(self, wanted: Lengths | None = None) -> Lengths:
@@ -160,9 +155,8 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
     def _take_names(self, names: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
         self._features = FeatureNames.checked(names.get("features"))
         self._classes = KnownClasses.checked("the model's classes", names.get("classes"))
-        return arrays | {
-            "common.mixer": with_todays_opinions(arrays.get("common.mixer"), names.get("opinions"))
-        }
+        mixer = with_todays_opinions(arrays.get("common.mixer"), names.get("opinions"))
+        return arrays | {"common.mixer": mixer}
 
     def _restore(self, arrays: Mapping[str, Any]) -> None:
         super()._restore(arrays)

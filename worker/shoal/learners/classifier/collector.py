@@ -37,9 +37,8 @@ class Collector:
                 self._missing[name] = self._missing.get(name, 0) + int(results.missing[place])
         results.missing.fill(0)
         if self._explain:
-            self._reasons += top_reasons(
-                names, results.shares[len(self._reasons) : results.tally[ANSWERS]], self._explain
-            )
+            unnamed = results.shares[len(self._reasons) : results.tally[ANSWERS]]
+            self._reasons += top_reasons(names, unnamed, self._explain)
 
     def widen(self, memory: Memory) -> None:
         results = self.results

@@ -69,11 +69,8 @@ def _clusters(memory: Memory) -> tuple[RecordArray, Floats, Floats]:
 def _groups(memory: Memory) -> tuple[RecordArray, Floats, Floats]:
     places = answering_groups(memory)
     shapes = memory.group_shapes[places]
-    return (
-        memory.groups[places],
-        shapes[:, CENTRE],
-        memory.relevance * np.maximum(shapes[:, OWN_RELEVANCE] + 1, 0),
-    )
+    weights = memory.relevance * np.maximum(shapes[:, OWN_RELEVANCE] + 1, 0)
+    return memory.groups[places], shapes[:, CENTRE], weights
 
 
 def _describe_features(

@@ -1,15 +1,14 @@
 """The default model's steps: the clusters, and the experts' opinions, blended by the mixer."""
 
-from shoal.kernels.arrays import Record
+from shoal.kernels.arrays import Bytes, Record
 from shoal.kernels.compiled import inlined, leaf_kernel
 from shoal.kernels.lanes import equal, load, place_of_least
 from shoal.learners.arithmetic import likeliest, shift_shares
 from shoal.learners.batch import LEARN_LATE, PREDICT
 from shoal.learners.classifier import panel as experts
 from shoal.learners.classifier.blending.calibration import calibrate, fade_calibration, teach_calibration
-from shoal.learners.classifier.blending.mixer import blend, teach_mixer
-from shoal.learners.classifier.blending.opinions import gather_opinions
-from shoal.learners.classifier.blending.views import View, last_label_in, read_view, write_view
+from shoal.learners.classifier.blending.mixer import blend, gather_opinions, teach_mixer
+from shoal.learners.classifier.blending.views import last_label_in, read_view, write_view
 from shoal.learners.classifier.clustering.clusters import join_cluster, renew_relevance, start_cluster
 from shoal.learners.classifier.clustering.neighbours import TINY, find_neighbours, learn_from_neighbours
 from shoal.learners.classifier.clustering.reasons import record_shares
@@ -99,7 +98,7 @@ def _learn(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> 
 
 @inlined
 def _judge_experts(
-    memory: Memory, event: Record, view: View, is_late: bool, label: int, weight: float
+    memory: Memory, event: Record, view: Bytes, is_late: bool, label: int, weight: float
 ) -> None:
     """By what they said at the prediction, blended under today's weights."""
     classes, right = memory.core.classes, label

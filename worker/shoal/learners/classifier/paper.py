@@ -14,13 +14,7 @@ from shoal.kernels.compiled import inlined, leaf_kernel
 from shoal.kernels.lanes import WIDTH, Lanes, absolute, clip, every, floor, load, total
 from shoal.learners.arithmetic import likeliest
 from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES
-from shoal.learners.classifier.clustering.clusters import (
-    absorb,
-    distance,
-    join_cluster,
-    plain_distance,
-    start_cluster,
-)
+from shoal.learners.classifier.clustering import clusters as clustering
 from shoal.learners.classifier.clustering.grouping import regroup, start_group, weigh_group
 from shoal.learners.classifier.clustering.neighbours import FAR, TINY
 from shoal.learners.classifier.clustering.reasons import record_shares
@@ -67,7 +61,7 @@ def _find_nearest_groups(memory: Memory, event: Record, with_outliers: int) -> b
         group = memory.groups[place]
         if with_outliers or group.size > memory.classes[group.label].outlier_size:
             found = True
-            square = distance(memory.group_shapes, place, event, memory.core.features)
+            square = clustering.distance(memory.group_shapes, place, event, memory.core.features)
             if square < event.class_distances[group.label]:
                 event.class_distances[group.label], event.nearest_groups[group.label] = square, place
     return found
@@ -101,7 +95,7 @@ def _learn(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> 
     if place >= 0 and memory.clusters[place].label == label:
         _join(memory, place, event)
     else:
-        start_group(memory, start_cluster(memory, event, label))
+        start_group(memory, clustering.start_cluster(memory, event, label))
     if core.lessons >= core.next_grouping:
         regroup(memory, event)
         core.next_grouping = core.lessons + 1 + min(core.lessons // 16, LONGEST_WAIT)
@@ -109,13 +103,15 @@ def _learn(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> 
 
 @inlined
 def _join(memory: Memory, place: int, event: Record) -> None:
-    join_cluster(memory, place, event, UNCAPPED_SIZE)
+    clustering.join_cluster(memory, place, event, UNCAPPED_SIZE)
     cluster = memory.clusters[place]
     cluster.hits = cluster.size  # So that outliers are the first to make room.
     if cluster.group >= 0:
         group = memory.groups[cluster.group]
         group.size = min(group.size + 1, UNCAPPED_SIZE)
-        absorb(memory.group_shapes, int(cluster.group), event, memory.core.features, 1 / group.size)
+        clustering.absorb(
+            memory.group_shapes, int(cluster.group), event, memory.core.features, 1 / group.size
+        )
         weigh_group(memory, int(cluster.group))
 
 
@@ -124,7 +120,7 @@ def _nearest_in_cell(memory: Memory, event: Record) -> int:
     nearest, shortest = -1, FAR
     for place in range(memory.core.clusters):
         if _shares_cell(memory, place, event):
-            square = plain_distance(memory.shapes, place, event, memory.core.features)
+            square = clustering.plain_distance(memory.shapes, place, event, memory.core.features)
             if square < shortest:
                 nearest, shortest = place, square
     return nearest
@@ -138,9 +134,8 @@ def _shares_cell(memory: Memory, place: int, event: Record) -> bool:
         values, centre = load(event.values, at), load(memory.shapes, (place, CENTRE, at))
         cells_apart = absolute(_interval(values, intervals) - _interval(centre, intervals))
         is_text = load(event.is_text, at)
-        apart += load(event.present, at) * (
-            is_text * absolute(values - centre) + (1.0 - is_text) * cells_apart
-        )
+        differences = is_text * absolute(values - centre) + (1.0 - is_text) * cells_apart
+        apart += load(event.present, at) * differences
     return total(apart) == 0
 
 

@@ -57,6 +57,5 @@ class PreparedRow:
 
     def answers(self) -> Answers:
         """The last prediction's, until the next step."""
-        return Answers(
-            self.classes, self.probabilities[None], self._results.clusters, self._results.lessons, {}, {}
-        )
+        results = self._results
+        return Answers(self.classes, self.probabilities[None], results.clusters, results.lessons, {}, {})

@@ -180,9 +180,8 @@ def _teach_layers(own: Network, memory: Memory, event: Record) -> None:
     features, count, blame = memory.core.features, event.category_count, own.work.blame
     set_errors(event.errors, own.work.says[1], memory.core.classes, event.label)
     rate = event.weight * (1 + EARLY_BOOST / (memory.core.lessons + 500))
-    rate /= 1 + 0.1 * (event.weight - 1) * abs(
-        event.errors[event.label]
-    )  # A heavy lesson must not overshoot.
+    # A heavy lesson must not overshoot.
+    rate /= 1 + 0.1 * (event.weight - 1) * abs(event.errors[event.label])
     _teach_outputs(own, memory, event, rate * OUTPUT_RATE)
     scale = rate * INPUT_RATE / math.sqrt(features + 1)
     for at in range(0, HIDDEN, WIDTH):

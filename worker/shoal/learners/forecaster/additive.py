@@ -53,10 +53,8 @@ def learn(
     for place in range(len(context.rows)):
         row, value = context.rows[place], context.values[place]
         effort = model.effort[row, step]
-        spent, lessons = (
-            effort[0] * _KEPT_EFFORT + squared * value * value,
-            min(effort[1] + one, _AVERAGED_LESSONS),
-        )
+        spent = effort[0] * _KEPT_EFFORT + squared * value * value
+        lessons = min(effort[1] + one, _AVERAGED_LESSONS)
         effort[0], effort[1] = spent, lessons
         # Later weights count for more in the average, which so forgets how the model began.
         move, share = rate * value / math.sqrt(spent + one), np.float32(3) / (lessons + np.float32(2))

@@ -102,31 +102,18 @@ def _add_patterns(
     labels: Bytes, guessing: bool, modes: tuple[int, int], keys: Integers, values: Floats
 ) -> int:
     """A constant, then the present class with each of a few facts about its past."""
-    current, last, before = (
-        class_at(labels, 0, guessing),
-        class_at(labels, 1, guessing),
-        class_at(labels, 2, guessing),
-    )
+    current = class_at(labels, 0, guessing)
+    last, before = class_at(labels, 1, guessing), class_at(labels, 2, guessing)
     streak, doublings = 1, 0
     while streak <= _LASTING_PERIODS and class_at(labels, streak, guessing) == current:
         streak += 1
     while streak > 1 << doublings:
         doublings += 1
-    facts = (
-        0,
-        0,
-        last,
-        128 * last + before,
-        doublings,
-        class_at(labels, streak, guessing),
-        modes[0],
-        modes[1],
-    )
+    ended = class_at(labels, streak, guessing)
+    facts = (0, 0, last, 128 * last + before, doublings, ended, modes[0], modes[1])
     for place in range(PATTERNS):
-        keys[place], values[place] = (
-            key_of(_PATTERN, 128 * place + (current if place else 0), facts[place]),
-            1,
-        )
+        keys[place] = key_of(_PATTERN, 128 * place + (current if place else 0), facts[place])
+        values[place] = 1
     return PATTERNS
 
 

@@ -10,8 +10,9 @@ from xxhash import xxh32_intdigest
 
 from shoal.kernels.arrays import Bytes, Doubles
 from shoal.kernels.compiled import part
+from shoal.kernels.spans import write_integer
 from shoal.learners.batch import Table
-from shoal.learners.forecaster.history import FEATURE_BYTES, write_integer
+from shoal.learners.forecaster.history import FEATURE_BYTES
 from shoal.learners.forecaster.memory import KEYS, ROWS, InputRows
 
 Keys = NDArray[np.uint16]
@@ -96,11 +97,8 @@ def write_features(cells: InputRows, features: HashedFeatures, record: int, targ
         key, number = int(features.names[record, place]), features.numbers[record, place]
         at = FEATURE_BYTES * place
         if math.isnan(number):
-            key, target[at + 2], target[at + 3] = (
-                key_of(0, key, int(features.words[record, place])),
-                TEXT_SCORE,
-                0,
-            )
+            key = key_of(0, key, int(features.words[record, place]))
+            target[at + 2], target[at + 3] = TEXT_SCORE, 0
         else:
             target[at + 2] = _score(cells.scales[cells.rows[key_of(LINEAR, key, 0)]], number)
             doublings = min(max(math.frexp(number)[1] + 32, 1), 127) if number else 0
@@ -119,9 +117,8 @@ def _score(scale: Doubles, number: float) -> int:
 def learn_scales(cells: InputRows, names: Keys, numbers: Doubles) -> None:
     for place in range(count_of(names)):
         if abs(numbers[place]) <= _LARGEST:
-            _learn_scale(
-                cells.scales[row_to_learn(cells, key_of(LINEAR, int(names[place]), 0))], numbers[place]
-            )
+            row = row_to_learn(cells, key_of(LINEAR, int(names[place]), 0))
+            _learn_scale(cells.scales[row], numbers[place])
 
 
 @part

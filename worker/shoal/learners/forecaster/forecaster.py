@@ -13,9 +13,8 @@ from shoal.learners.batch import NO_LABEL
 from shoal.learners.forecaster import job as jobs
 from shoal.learners.forecaster.context import Workspace
 from shoal.learners.forecaster.history import largest_size
-from shoal.learners.forecaster.lessons import Lessons
 from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, Memory, Shape
-from shoal.learners.forecaster.records import Forecasts, Matured, PeriodRecords
+from shoal.learners.forecaster.records import Forecasts, Lessons, Matured, PeriodRecords
 from shoal.learners.forecaster.scale import Scale
 from shoal.learners.forecaster.serving import replay, serve
 from shoal.learners.forecaster.settings import ForecasterSettings
@@ -47,6 +46,7 @@ class Served:
 class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
     settings_type, memory_type, edition = ForecasterSettings, Memory, 1
     fixed_settings = ("horizon", "segment", "clusters", "order")
+    way_out = ". To change that, discard the forecaster first by running once with a horizon of 0"
 
     def __init__(self, settings: ForecasterSettings) -> None:
         if not settings.horizon:
@@ -94,9 +94,8 @@ class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
         for start, stop in self._stretches(records, labels, apart=objective is not None):
             stretch, known = records.take(slice(start, stop)), len(self.classes)
             if learning:
-                self._admit(
-                    [labels[place] for place in (stretch.labels[0], *stretch.futures[0]) if place != NO_LABEL]
-                )
+                brought = (stretch.labels[0], *stretch.futures[0])
+                self._admit([labels[place] for place in brought if place != NO_LABEL])
             scale, shape = self.scale, self._shape
             distances = (
                 objective.distances(scale) if objective else 1 - np.eye(len(self.classes), dtype=np.float32)
@@ -105,9 +104,8 @@ class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
 
             entities, places = np.unique(stretch.entities, return_inverse=True)
             stretch = self._in_slots(stretch, labels, served.counts)._replace(entities=places)
-            job = jobs.job_of(
-                stretch, [histories[entity] for entity in entities.tolist()], shape, learning, outlook
-            )
+            own = [histories[entity] for entity in entities.tolist()]
+            job = jobs.job_of(stretch, own, shape, learning, outlook)
             matured = serve(self._memory, shape, job, self._work)
 
             forecasts = jobs.forecasts_of(job, start, self.classes, scale)
@@ -131,20 +129,10 @@ class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
         self._adopt(lessons.classes, lessons.distances)
         if self.classes:
             arrays = lessons._replace(classes=0, distances=0)  # type: ignore[arg-type]  # Both are used up.
-            replay(
-                self._memory, self._shape, arrays, np.empty(largest_size(self._shape), np.uint8), self._work
-            )
-
-    def _cannot_change(self, name: str, value: object) -> str:
-        return (
-            f"the forecaster has learned with {name} = {value}. "
-            "To change that, discard it first by running once with a horizon of 0"
-        )
+            room = np.empty(largest_size(self._shape), np.uint8)
+            replay(self._memory, self._shape, arrays, room, self._work)
 
     def _lengths(self) -> Lengths:
-        return self._shape.lengths
-
-    def _room(self, wanted: Lengths | None = None) -> Lengths:
         return self._shape.lengths
 
     def _held(self) -> Mapping[str, int]:
@@ -182,9 +170,8 @@ class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
 
     def _in_slots(self, records: PeriodRecords, labels: list[Label], counts: Counter[str]) -> PeriodRecords:
         slots = np.append(self._slots(labels), np.int32(NO_CLASS))
-        counts["unknown_class"] += int(
-            ((records.labels != NO_LABEL) & (slots[records.labels] == NO_CLASS)).sum()
-        )
+        unknown = (records.labels != NO_LABEL) & (slots[records.labels] == NO_CLASS)
+        counts["unknown_class"] += int(unknown.sum())
         return records._replace(
             labels=slots[records.labels], guesses=slots[records.guesses], futures=slots[records.futures]
         )

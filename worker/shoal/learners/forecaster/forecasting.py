@@ -2,10 +2,11 @@
 
 from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, merged
+from shoal.kernels.spans import copy_bytes
 from shoal.learners.forecaster import additive, counts, mixer, sequences
 from shoal.learners.forecaster import history as histories
 from shoal.learners.forecaster.context import Context, Workspace, context_at
-from shoal.learners.forecaster.history import FLAGS, FORECAST, HEAD, History, copy_bytes
+from shoal.learners.forecaster.history import FLAGS, FORECAST, HEAD, History
 from shoal.learners.forecaster.memory import FIRST_CLASS, VIEWS, Memory, Shape
 from shoal.learners.forecaster.seasons import count_season, cycle_of
 from shoal.learners.forecaster.shares import add_scaled, as_view, likeliest, set_scaled, total_of
@@ -49,12 +50,9 @@ def forecast(
             mixer.keep(work.views, shape.classes, origin[history.views_at :])
     if age == 0:
         origin[FLAGS] |= FORECAST
-        origin[histories.VIEWED_STEP], origin[histories.VIEWED_CLASSES], origin[histories.MADE_FROM] = (
-            viewed_step,
-            shape.classes,
-            context.current,
-        )
-        copy_bytes(predicted, origin[HEAD:], shape.horizon)
+        origin[histories.VIEWED_STEP], origin[histories.VIEWED_CLASSES] = viewed_step, shape.classes
+        origin[histories.MADE_FROM] = context.current
+        copy_bytes(predicted, 0, shape.horizon, origin, HEAD)
 
 
 @inlined

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from shoal.kernels.arrays import Bytes
 from shoal.kernels.compiled import inlined, part
+from shoal.kernels.spans import copy_bytes, read_integer, write_integer
 from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, VIEWS, ClassFacts, Shape
 from shoal.learners.forecaster.settings import MOST_PERIOD
 
@@ -46,20 +47,6 @@ class History(NamedTuple):
     """A row for each age."""
     views_at: int
     features_at: int
-
-
-@part
-def read_integer(data: Bytes, at: int, size: int) -> int:
-    value = 0
-    for place in range(size):
-        value |= int(data[at + place]) << 8 * place
-    return value
-
-
-@part
-def write_integer(data: Bytes, at: int, size: int, value: int) -> None:
-    for place in range(size):
-        data[at + place] = value >> 8 * place & 255
 
 
 @part
@@ -111,9 +98,8 @@ def opened(data: Bytes, at: int) -> History:
     origins_at, size = labels_at + layout.labels, origin_size(layout)
     origins = data[origins_at : origins_at + layout.origins * size].reshape((layout.origins, size))
     views_at = HEAD + layout.horizon
-    return History(
-        layout.period, data[labels_at:origins_at], origins, views_at, views_at + VIEWS * layout.classes
-    )
+    features_at = views_at + VIEWS * layout.classes
+    return History(layout.period, data[labels_at:origins_at], origins, views_at, features_at)
 
 
 @inlined
@@ -189,17 +175,11 @@ def _carry_origin(old: History, source: Bytes, new: History, target: Bytes, slot
     target[FLAGS], target[VIEWED_STEP] = source[FLAGS], source[VIEWED_STEP]
     target[VIEWED_CLASSES], target[FEATURES] = viewed, features
     _copy_classes(source[MADE_FROM : old.views_at], target[MADE_FROM:], slots)
-    copy_bytes(source[old.views_at :], target[new.views_at :], VIEWS * viewed)
-    copy_bytes(source[old.features_at :], target[new.features_at :], FEATURE_BYTES * features)
+    copy_bytes(source, old.views_at, VIEWS * viewed, target, new.views_at)
+    copy_bytes(source, old.features_at, FEATURE_BYTES * features, target, new.features_at)
 
 
 @inlined
 def _copy_classes(source: Bytes, target: Bytes, slots: Bytes) -> None:
     for place in range(min(len(source), len(target))):
         target[place] = slots[source[place]]
-
-
-@inlined
-def copy_bytes(source: Bytes, target: Bytes, count: int) -> None:
-    for place in range(count):
-        target[place] = source[place]

@@ -6,9 +6,16 @@ from numpy.typing import NDArray
 from shoal.kernels.arrays import Bytes, Floats, Integers
 from shoal.learners.batch import NO_LABEL
 from shoal.learners.forecaster.history import HEADER, largest_size
-from shoal.learners.forecaster.lessons import Lessons
 from shoal.learners.forecaster.memory import FIRST_CLASS, Shape
-from shoal.learners.forecaster.records import ANSWER, FUTURE, Forecasts, Matured, Outlook, PeriodRecords
+from shoal.learners.forecaster.records import (
+    ANSWER,
+    FUTURE,
+    Forecasts,
+    Lessons,
+    Matured,
+    Outlook,
+    PeriodRecords,
+)
 from shoal.learners.forecaster.scale import Scale
 from shoal.learners.forecaster.serving import NO_LESSON, Job
 from shoal.learners.labels import Label

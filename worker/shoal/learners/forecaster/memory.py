@@ -46,9 +46,8 @@ class Shape(NamedTuple):
     @classmethod
     def of(cls, settings: ForecasterSettings, classes: int) -> "Shape":
         cycle = -1 if settings.cycle is None else settings.cycle
-        lookback = max(
-            _LAGS, (YEAR if cycle < 0 else cycle) * 21 // 20 + 1, settings.horizon + settings.late_periods + 1
-        )
+        season = (YEAR if cycle < 0 else cycle) * 21 // 20
+        lookback = max(_LAGS, season + 1, settings.horizon + settings.late_periods + 1)
         segments = settings.segments if settings.clusters else 0
         return cls(
             horizon=settings.horizon,

@@ -10,7 +10,7 @@ from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.learners.forecaster.context import Workspace
 from shoal.learners.forecaster.memory import FIRST_CLASS, KNOTS, VIEWS, ClassFacts, Mixer
-from shoal.learners.forecaster.shares import add_scaled, clear, dot, normalise, set_scaled, softmax, to_errors
+from shoal.learners.forecaster.shares import add_scaled, dot, normalise, set_scaled, softmax, to_errors
 
 _PER_UNIT = 40
 _TRUST_RATE, _SHARPNESS_RATE = 0.05, 0.05
@@ -29,7 +29,7 @@ def _share(knot: int, step: int, horizon: int) -> float:
 
 @inlined
 def _scores(mixer: Mixer, views: Floats, step: int, out: Floats) -> None:
-    clear(out)
+    out[:] = 0
     sharpness = math.exp(mixer.sharpness[step])
     for knot in range(KNOTS):
         share = sharpness * _share(knot, step, len(mixer.sharpness))
@@ -54,9 +54,8 @@ def smooth(probabilities: Floats, classes: ClassFacts) -> None:
 def keep(views: Floats, classes: int, kept: Bytes) -> None:
     for place in range(classes):
         for expert in range(VIEWS):
-            kept[place * VIEWS + expert] = int(
-                min(max(0.5 - _PER_UNIT * views[expert, FIRST_CLASS + place], 0), 255)
-            )
+            surprise = 0.5 - _PER_UNIT * views[expert, FIRST_CLASS + place]
+            kept[place * VIEWS + expert] = int(min(max(surprise, 0), 255))
 
 
 @part
@@ -79,9 +78,8 @@ def learn(mixer: Mixer, classes: ClassFacts, step: int, work: Workspace) -> None
 
     slope = dot(errors, scores)
     effort = mixer.sharpness_effort[step] = mixer.sharpness_effort[step] * _KEPT_SLOPES + slope * slope
-    mixer.sharpness[step] = min(
-        max(mixer.sharpness[step] + _SHARPNESS_RATE * slope / math.sqrt(effort + 10), -2), 2
-    )
+    move = _SHARPNESS_RATE * slope / math.sqrt(effort + 10)
+    mixer.sharpness[step] = min(max(mixer.sharpness[step] + move, -2), 2)
 
     mean = 0.0
     for expert in range(VIEWS):
@@ -98,9 +96,8 @@ def _move_trust(trust: Floats, effort: Floats, gradient: Floats, mean: float, sh
     for expert in range(VIEWS):
         slope = share * (gradient[expert] - mean)
         effort[expert] = effort[expert] * _KEPT_SLOPES + slope * slope
-        trust[expert] = max(
-            0.0, trust[expert] + _TRUST_RATE * slope / math.sqrt(effort[expert] + _FIRST_EFFORT)
-        )
+        move = _TRUST_RATE * slope / math.sqrt(effort[expert] + _FIRST_EFFORT)
+        trust[expert] = max(0.0, trust[expert] + move)
         whole += trust[expert]
     for expert in range(VIEWS):
         trust[expert] /= whole

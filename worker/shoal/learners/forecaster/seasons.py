@@ -4,7 +4,7 @@ from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.learners.forecaster.history import AWAITED, class_at
 from shoal.learners.forecaster.memory import FIRST_CLASS, NO_CLASS, PERIODS, YEAR, Seasons, Shape
-from shoal.learners.forecaster.shares import add_scaled, clear, normalise, set_scaled, total_of
+from shoal.learners.forecaster.shares import add_scaled, normalise, set_scaled, total_of
 
 _LONGEST_CYCLE = 170
 _LEAST_AGREEMENT_RISE = 0.05
@@ -19,8 +19,8 @@ def learn_period(seasons: Seasons, labels: Bytes, age: int, period: int) -> None
     label, row = labels[age], period % PERIODS
     if seasons.periods[row] != period:
         seasons.periods[row] = period
-        clear(seasons.population[row])
-        clear(seasons.moves[row])
+        seasons.population[row, :] = 0
+        seasons.moves[row, :] = 0
     seasons.population[row, label] += 1
     before = class_at(labels, age + 1, False)
     if before != NO_CLASS:

@@ -63,11 +63,8 @@ def learn(memory: Memory, shape: Shape, context: Context, segment: int, work: Wo
         row, value = context.rows[place], context.values[place]
         effort = np.float32(clusters.effort[row, segment] * 0.9999 + squared * value * value)
         clusters.effort[row, segment] = effort
-        add_scaled(
-            clusters.weights[row, segment],
-            errors,
-            _ASSIGNING_RATE * value / math.sqrt(effort + np.float32(1)),
-        )
+        move = _ASSIGNING_RATE * value / math.sqrt(effort + np.float32(1))
+        add_scaled(clusters.weights[row, segment], errors, move)
     count(clusters.follows[segment, context.current], cluster, _KEPT_USAGE)
 
 

@@ -11,9 +11,8 @@ from shoal.learners.forecaster.features import count_of, learn_scales, write_fea
 from shoal.learners.forecaster.forecasting import forecast
 from shoal.learners.forecaster.history import AWAITED, FLAGS, HEAD, TAUGHT, History, class_at
 from shoal.learners.forecaster.learning import is_whole, learn, read_sequence
-from shoal.learners.forecaster.lessons import Lessons
 from shoal.learners.forecaster.memory import NO_CLASS, Memory, Shape
-from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART, PeriodRecords
+from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, RESTART, Lessons, PeriodRecords
 from shoal.learners.forecaster.shares import set_scaled
 from shoal.learners.forecaster.timeline import CURRENT, EMPTY, FALLBACK, TOO_LATE
 from shoal.learners.layout import Array, Values, scratch
@@ -55,11 +54,8 @@ def serve(memory: Memory, shape: Shape, job: Job, work: Workspace) -> int:
     """Returns how many forecasts matured."""
     records, free, matured = job.records, _find_versions(job), 0
     for record in range(len(records.kinds)):
-        kind, period, versions = (
-            records.kinds[record],
-            records.periods[record],
-            job.versions[records.entities[record]],
-        )
+        kind, period = records.kinds[record], records.periods[record]
+        versions = job.versions[records.entities[record]]
         if kind & RESTART:
             versions[:] = EMPTY
         if not kind & (CORRECT | FUTURE):
@@ -67,12 +63,9 @@ def serve(memory: Memory, shape: Shape, job: Job, work: Workspace) -> int:
         elif not timeline.holds(job.arena, versions[CURRENT], period, shape):
             job.counts[TOO_LATE] += 1
             continue
-        layout = timeline.next_layout(
-            job.arena, versions[CURRENT], period, count_of(records.features.names[record]), shape
-        )
-        history = histories.carry(
-            job.arena, versions[CURRENT], job.arena, free, layout, memory.classes, work.slots
-        )
+        at, width = versions[CURRENT], count_of(records.features.names[record])
+        layout = timeline.next_layout(job.arena, at, period, width, shape)
+        history = histories.carry(job.arena, at, job.arena, free, layout, memory.classes, work.slots)
         versions[CURRENT], free = free, free + histories.size_of(layout)
         job.written[record, 0], job.written[record, 1] = versions[CURRENT], free
         matured = _serve_one(memory, shape, job, record, history, matured, work)
@@ -132,9 +125,8 @@ def _write_record(memory: Memory, records: PeriodRecords, record: int, history: 
     if not records.kinds[record] & CORRECT:
         origin = history.origins[age]
         origin[FLAGS] |= histories.RECORDED
-        origin[histories.FEATURES] = write_features(
-            memory.cells, records.features, record, origin[history.features_at :]
-        )
+        features = origin[history.features_at :]
+        origin[histories.FEATURES] = write_features(memory.cells, records.features, record, features)
         if unlabelled:
             history.labels[age] = AWAITED | records.guesses[record]
     if label != NO_CLASS:
@@ -167,12 +159,9 @@ def _answer(
         for segment in range(shape.segments):
             set_scaled(job.chances[record, segment], work.chances[segment], 1.0)
         for cluster in range(shape.clusters):
-            histories.copy_bytes(
-                memory.clusters.representatives[cluster], job.representatives[record, cluster], shape.horizon
-            )
-            histories.copy_bytes(
-                memory.clusters.exemplars[cluster], job.exemplars[record, cluster], shape.horizon
-            )
+            for step in range(shape.horizon):
+                job.representatives[record, cluster, step] = memory.clusters.representatives[cluster, step]
+                job.exemplars[record, cluster, step] = memory.clusters.exemplars[cluster, step]
 
 
 @leaf_kernel
@@ -185,9 +174,8 @@ def replay(memory: Memory, shape: Shape, given: Lessons, room: Bytes, work: Work
         was = histories.layout_at(data, at)
         labels = min(was.labels, shape.lookback)
         origins = min(was.origins, labels, shape.horizon + shape.late_periods + 1)
-        layout = histories.Layout(
-            was.period, labels, origins, shape.classes, min(was.width, shape.max_features), shape.horizon
-        )
+        width = min(was.width, shape.max_features)
+        layout = histories.Layout(was.period, labels, origins, shape.classes, width, shape.horizon)
         history = histories.carry(data, at, room, 0, layout, memory.classes, work.slots)
         future = given.ahead[lesson] != 0
         for step in range(shape.horizon):

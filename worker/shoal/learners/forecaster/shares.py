@@ -2,7 +2,7 @@
 
 from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined
-from shoal.kernels.lanes import WIDTH, every, exp, greatest, load, log, minimum, store, total
+from shoal.kernels.lanes import WIDTH, exp, greatest, load, log, minimum, store, total
 
 FLOOR = 0.002
 """No expert may call a class less likely than this, so that none has a veto."""
@@ -18,12 +18,6 @@ def add_scaled(target: Floats, source: Floats, factor: float) -> None:
 def set_scaled(target: Floats, source: Floats, factor: float) -> None:
     for at in range(0, len(target), WIDTH):
         store(target, at, load(source, at) * factor)
-
-
-@inlined
-def clear(target: Floats) -> None:
-    for at in range(0, len(target), WIDTH):
-        store(target, at, every(0.0))
 
 
 @inlined

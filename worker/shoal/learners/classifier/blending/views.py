@@ -7,17 +7,15 @@ train on, since they were chosen without the label. Its last two bytes say which
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shoal.kernels.arrays import Record
+from shoal.kernels.arrays import Bytes, Record
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH
+from shoal.kernels.spans import read_integer, write_integer
 from shoal.learners.arithmetic import likeliest
 from shoal.learners.batch import VIEW_BYTES
 from shoal.learners.classifier.memory import Memory
 from shoal.learners.experts import SERVED
-
-View = NDArray[np.uint8]
 
 KEY_BYTES, TRAILER_BYTES = 4, 2
 VIEWED = SERVED + 1
@@ -27,7 +25,7 @@ STEPS_PER_NAT = 24.0
 
 
 @inlined
-def write_view(memory: Memory, event: Record, view: View) -> None:
+def write_view(memory: Memory, event: Record, view: Bytes) -> None:
     """Uses up the event's probabilities."""
     for byte in range(VIEW_BYTES):
         view[byte] = 0
@@ -35,27 +33,24 @@ def write_view(memory: Memory, event: Record, view: View) -> None:
     for start in range(0, min(memory.core.classes, ENTRIES) * ENTRY_BYTES, ENTRY_BYTES):
         label = likeliest(event.probabilities, memory.core.classes)
         event.probabilities[label] = -1
-        for byte in range(KEY_BYTES):
-            view[start + byte] = (memory.classes[label].key >> (8 * byte)) & 255
+        write_integer(view, start, KEY_BYTES, int(memory.classes[label].key))
         for expert in range(VIEWED):
             surprise = 0.5 - event.opinions[label, expert] * STEPS_PER_NAT
             view[start + KEY_BYTES + expert] = min(max(int(surprise), 0), 255)
 
 
 @inlined
-def last_label_in(view: View) -> int:
+def last_label_in(view: Bytes) -> int:
     """The place of the class that had been learned last, or -1."""
     return int(np.int64(view[-2]) * 256 + np.int64(view[-1]) - 1)
 
 
 @inlined
-def read_view(view: View, key: int, event: Record) -> tuple[int, int]:
+def read_view(view: Bytes, key: int, event: Record) -> tuple[int, int]:
     """Set the event's opinions. Returns how many classes they cover, and the place of `key`'s, or -1."""
     count, right = 0, -1
     for start in range(0, ENTRIES * ENTRY_BYTES, ENTRY_BYTES):
-        stored = 0
-        for byte in range(KEY_BYTES):
-            stored |= int(view[start + byte]) << (8 * byte)
+        stored = read_integer(view, start, KEY_BYTES)
         if stored == 0:
             break
         if stored == key:

@@ -25,9 +25,8 @@ def regroup(memory: Memory, event: Record) -> None:
     _link(memory, event)
     _gather(memory, event)
     for feature in range(memory.core.features):
-        memory.relevance[feature] = (
-            _association(memory, event, feature) if memory.limits.global_relevance else 1
-        )
+        is_global = memory.limits.global_relevance
+        memory.relevance[feature] = _association(memory, event, feature) if is_global else 1
 
 
 @inlined
@@ -49,9 +48,8 @@ def weigh_group(memory: Memory, place: int) -> None:
     if memory.limits.global_relevance:
         fill(memory.group_shapes[place, OWN_RELEVANCE], memory.core.features, 0.0)
     else:
-        renew_relevance(
-            memory.group_shapes, place, memory.core.features, memory.groups[place].size, GROUP_PRIOR
-        )
+        size = memory.groups[place].size
+        renew_relevance(memory.group_shapes, place, memory.core.features, size, GROUP_PRIOR)
 
 
 @inlined
@@ -159,14 +157,12 @@ def _correlation_ratio(memory: Memory, event: Record, feature: int, whole: float
     for label in range(memory.core.classes):
         mean += event.class_sums[label] / whole
     for label in range(memory.core.classes):
-        between += (event.class_sums[label] - event.class_sizes[label] * mean) ** 2 / max(
-            event.class_sizes[label], 1
-        )
+        size = event.class_sizes[label]
+        between += (event.class_sums[label] - size * mean) ** 2 / max(size, 1)
     for place in range(memory.core.clusters):
         shape = memory.shapes[place]
-        overall += memory.clusters[place].size * (
-            shape[SPREAD, feature] + (shape[CENTRE, feature] - mean) ** 2
-        )
+        square = shape[SPREAD, feature] + (shape[CENTRE, feature] - mean) ** 2
+        overall += memory.clusters[place].size * square
     return between / (overall + 1e-9)
 
 
