@@ -139,9 +139,9 @@ class Classifier(_Base):
         if delay:
             places, actions = _with_late_lessons(places, min(delay, rows.size))
         steps = Steps(classes.labels, places, actions, labels[places], np.ones(len(places), np.float32))
-        table, views = rows.table(), np.zeros((rows.size, VIEW_BYTES), np.uint8)
+        views = np.zeros((rows.size, VIEW_BYTES), np.uint8)
         with self._lock:
-            return self._current().classifier.run(table, steps, views)
+            return self._current().classifier.run(rows.table, steps, views)
 
     def _labels(self, rows: Rows, answers: Answers) -> Any:
         return rows.labels(answers.classes, decide(answers, self.decision))

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from itertools import repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +22,7 @@ from shoal.pipeline.backtest import require_admissible
 from shoal.pipeline.batch import Batch, Outcome
 from shoal.pipeline.step import Pipeline
 from shoal.records.features import Features
+from shoal.records.tables import rows_of
 from shoal.records.types import Event, Forecast, Identifier, Integer
 from shoal.replica.model import Model
 from shoal.state.partition import PartitionState, restore
@@ -54,7 +56,9 @@ class Forecaster:
 
     def learn_one(self, x: Mapping[Any, Any], y: Label | None, *, entity: Entity, period: int) -> None:
         """Add a period to the entity's history, and learn from it."""
-        self._learn([_event(features_from(x), y, entity, period)])
+        events = [_event(features_from(x), y, entity, period)]
+        require_admissible(events, self._settings)
+        self._learn(Batch.of(events))
 
     def predict_one(
         self, x: Mapping[Any, Any], y: Label | None = None, *, entity: Entity, period: int
@@ -87,13 +91,13 @@ class Forecaster:
 
     def learn_many(self, X: Any, y: Any, *, entity: Any, period: Any) -> None:  # noqa: N803
         """`y`, `entity` and `period` have a value for each row. The rows are taken in the order of their periods."""
-        for events in self._batches(X, y, entity, period)[0]:
-            self._learn(events)
+        for batch in self._batches(X, y, entity, period)[0]:
+            self._learn(batch)
 
     def learn_then_forecast_many(self, X: Any, y: Any, *, entity: Any, period: Any) -> list[Forecast]:  # noqa: N803
         """The forecasts of `shoal backtest`: one for each row, in the rows' order, made without any later period."""
         batches, order = self._batches(X, y, entity, period)
-        forecasts = [forecast for events in batches for forecast in self._learn(events).forecasts()]
+        forecasts = [forecast for batch in batches for forecast in self._learn(batch).forecasts()]
         return [forecasts[place] for place in np.argsort(order).tolist()]
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -129,22 +133,24 @@ class Forecaster:
         forecaster._pipeline.add_partition(0, restore(iter(own.get("slices", ()))))
         return forecaster
 
-    def _learn(self, events: list[Event]) -> Outcome:
-        require_admissible(events, self._settings)
+    def _learn(self, batch: Batch) -> Outcome:
         with self._lock:
-            outcome = self._pipeline.step(self._learned, Batch.of(events))
+            outcome = self._pipeline.step(self._learned, batch)
             self._pipeline.commit()
         return outcome
 
-    def _batches(self, given: Any, *columns: Any) -> tuple[list[list[Event]], list[int]]:
+    def _batches(self, given: Any, *columns: Any) -> tuple[list[Batch], list[int]]:
         """And each event's row. All are checked first, so that a bad row leaves the model as it was."""
         rows = Rows(given)
         values = map(values_of, columns, [rows.size] * 3, ("y", "entity", "period"))
-        events = list(map(_event, rows.features(), *values))
+        events = list(map(_event, repeat({}), *values))
         require_admissible(events, self._settings)
         order = sorted(range(rows.size), key=lambda row: events[row].period or 0)
-        starts = range(0, rows.size, _ROWS_A_BATCH)
-        return [[events[row] for row in order[start : start + _ROWS_A_BATCH]] for start in starts], order
+        parts = [order[start : start + _ROWS_A_BATCH] for start in range(0, rows.size, _ROWS_A_BATCH)]
+        return [
+            Batch.of([events[row] for row in part])._replace(table=rows_of(rows.table, np.array(part)))
+            for part in parts
+        ], order
 
 
 def _event(features: Features, label: object, entity: object, period: object) -> Event:

@@ -7,39 +7,27 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.api.values import cells_from, features_from
-from shoal.learners.batch import Table
+from shoal.api.values import categories_from, cells_from, features_from
+from shoal.learners.batch import NO_TEXT, Table
 from shoal.learners.labels import Label, class_name
-from shoal.records.features import Column, Features, table_of, table_of_columns
+from shoal.records.features import Column, table_of, table_of_columns
 
 
 class Rows:
-    """An array's features are named by their places: `0`, `1` and so on."""
+    """The features of an array, sparse or not, are named by their places: `0`, `1` and so on."""
 
     def __init__(self, given: Any) -> None:
         frame = nw.from_native(given, eager_only=True, pass_through=True)
         self._frame = frame if isinstance(frame, nw.DataFrame) else None
-        self._mappings: list[Features] | None = None
-        self._columns: dict[str, Column] = {}
         if self._frame is not None:
-            self._columns = {str(series.name): _from_series(series) for series in self._frame.iter_columns()}
+            self.table = _from_frame(self._frame)
+        elif hasattr(given, "tocsr"):
+            self.table = _from_sparse(given)
         elif isinstance(given, list | tuple) and all(isinstance(row, Mapping) for row in given):
-            self._mappings = list(map(features_from, given))
+            self.table = table_of(list(map(features_from, given)))
         else:
-            self._columns = _from_array(given if isinstance(given, np.ndarray) else np.array(given, object))
-        self.size = len(given)
-
-    def table(self) -> Table:
-        return (
-            table_of_columns(self._columns, self.size) if self._mappings is None else table_of(self._mappings)
-        )
-
-    def features(self) -> list[Features]:
-        if self._mappings is not None:
-            return self._mappings
-        columns = [cells if isinstance(cells, list) else cells.tolist() for cells in self._columns.values()]
-        rows = zip(range(self.size), *columns, strict=True)
-        return [dict(zip(self._columns, cells, strict=True)) for _, *cells in rows]
+            self.table = _from_array(given if isinstance(given, np.ndarray) else np.array(given, object))
+        self.size = self.table.size
 
     def labels(self, classes: list[Label], chosen: NDArray[np.int64]) -> Any:
         """A series if the rows were a data frame, and else an array. -1 is no answer."""
@@ -64,17 +52,46 @@ class Rows:
         return nw.from_dict(columns, backend=library).to_native()
 
 
+def _from_frame(frame: nw.DataFrame[Any]) -> Table:
+    columns = {str(series.name): _from_series(series) for series in frame.iter_columns()}
+    table = table_of_columns(columns, len(frame))
+    for name, dtype in frame.schema.items():
+        if dtype in (nw.Categorical, nw.Enum):  # Its texts may spell numbers, but are none.
+            table.numbers[table.names.index(str(name)) :: len(columns)] = np.nan
+    return table
+
+
 def _from_series(series: nw.Series[Any]) -> Column:
     if series.dtype.is_numeric():
         return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
+    if series.dtype in (nw.Categorical, nw.Enum):
+        return categories_from(series.to_list(), str(series.name))
     return cells_from(series.to_list(), str(series.name))
 
 
-def _from_array(array: NDArray[Any]) -> dict[str, Column]:
+def _from_array(array: NDArray[Any]) -> Table:
+    _require_two_dimensions(array)
+    numeric = array.dtype.kind in "biuf"
+    columns = {
+        str(place): column if numeric else cells_from(column.tolist(), str(place))
+        for place, column in enumerate(np.asarray(array).T)
+    }
+    return table_of_columns(columns, len(array))
+
+
+def _from_sparse(given: Any) -> Table:
+    """A SciPy matrix or array. A zero is absent, whether it is stored or not."""
+    _require_two_dimensions(given)
+    matrix = given.tocsr(copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    used, columns = np.unique(matrix.indices, return_inverse=True)
+    numbers = matrix.data.astype(np.float64, casting="same_kind")
+    numbers[np.isinf(numbers)] = np.nan
+    starts, words = matrix.indptr.astype(np.int64), np.full(len(numbers), NO_TEXT, np.int32)
+    return Table(list(map(str, used.tolist())), [], starts, columns.astype(np.int32), numbers, words)
+
+
+def _require_two_dimensions(array: Any) -> None:
     if array.ndim != 2:
         raise ValueError("rows must be a data frame, an array with two dimensions, or a list of mappings")
-    numeric = array.dtype.kind in "biuf"
-    return {
-        str(place): column if numeric else cells_from(column.tolist(), str(place))
-        for place, column in enumerate(array.T)
-    }

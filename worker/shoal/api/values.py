@@ -8,9 +8,10 @@ from numbers import Real
 from typing import Any, cast
 
 import msgspec
+import narwhals as nw
 import numpy as np
 
-from shoal.learners.labels import Label
+from shoal.learners.labels import Label, class_name
 from shoal.records.features import Features, flatten
 from shoal.records.types import ClassLabel
 
@@ -32,6 +33,22 @@ def features_from(row: Mapping[Any, Any]) -> Features:
 def cells_from(values: list[Any], name: str) -> list[Any]:
     plain = (_PLAIN - {int}).issuperset(map(type, values))
     return values if plain else [cell_from(value, name) for value in values]
+
+
+def categories_from(values: list[Any], name: str) -> list[Any]:
+    """Each as text. 7.0 is "7", since pandas makes floats of integers that have a gap."""
+    texts = {value: _category_from(value, name) for value in dict.fromkeys(values)}
+    return list(map(texts.__getitem__, values))
+
+
+def _category_from(value: object, name: str) -> str | None:
+    if isinstance(value, bool | int | np.integer):
+        return class_name(value if isinstance(value, bool) else int(value))
+    if type(value).__name__ == "Interval":  # The bands of `pandas.cut`.
+        return str(value)
+    if isinstance(cell := cell_from(value, name), float):
+        return str(cell).removesuffix(".0") if math.isfinite(cell) else None
+    return None if cell is None else str(cell)
 
 
 def cell_from(value: object, name: str) -> float | bool | str | None:
@@ -77,7 +94,12 @@ def required_label(value: object) -> Label:
 
 
 def values_of(column: Any, size: int, name: str) -> list[Any]:
-    """A list, an array, or a series of any data frame library."""
+    """A list, an array or a series of any data frame library; or a frame or an array of one column."""
+    if len(shape := getattr(column, "shape", ())) == 2:
+        if shape[1] != 1:
+            raise ValueError(f"{name} must be one column, not {shape[1]:,}")
+        frame = nw.from_native(column, eager_only=True, pass_through=True)
+        column = next(frame.iter_columns()) if isinstance(frame, nw.DataFrame) else np.ravel(column)
     for method in "tolist", "to_list", "to_pylist":
         if hasattr(column, method):
             column = getattr(column, method)()
