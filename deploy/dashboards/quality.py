@@ -9,7 +9,7 @@ _ACCURACY = share("correct", "scored")
 def rows() -> dict[str, list[Panel]]:
     return {
         "Is the model any good?": _verdicts(),
-        "Beside what needs no model": [accuracy(), _log_loss()],
+        "Beside what needs no model": [accuracy(), _log_loss(), _unanswered()],
         "Which classes suffer?": _classes(),
         "Can the probabilities be trusted?": _calibration(),
         "What has moved?": _drift(),
@@ -84,6 +84,15 @@ def _log_loss() -> Panel:
     legends = {"model": share("log_loss", "scored"), "class shares": share("baseline_log_loss", "scored")}
     return lines(
         "Log loss", NUMBER, "In nats; lower is better. Unlike accuracy, it sees rare classes.", legends
+    )
+
+
+def _unanswered() -> Panel:
+    return lines(
+        "Scored and unanswered",
+        PER_SECOND,
+        "Events whose label has come. Those served before the first lesson got no answer, and are in no score.",
+        {"scored": rate("scored"), "unanswered": rate("unanswered")},
     )
 
 

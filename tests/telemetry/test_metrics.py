@@ -76,6 +76,18 @@ def test_scores_are_those_of_the_predictions_that_were_served(delay):
     assert scraped(registry, "baseline_log_loss_total") == pytest.approx(-labelled @ np.log(shares), rel=0.01)
 
 
+def test_events_that_came_before_the_first_lesson_are_in_no_score():
+    events = [{"id": at, "features": {"x": at % 7}, "at": at} for at in range(3000)]
+    worker, metrics = served(events, labels={"default": "ok", "wait": 1000})
+    unanswered = sum(each["predicted"] is None for each in worker.predictions)
+    assert scraped(metrics.registry, "unanswered_total") == unanswered > 1000
+    scored = worker.counts["learned"] - unanswered
+    for name in ("scored", "correct", "class_labelled", "class_correct", "calibration_scored"):
+        assert scraped(metrics.registry, f"{name}_total") == scored > 900
+    assert scraped(metrics.registry, "accuracy") == 1
+    assert scraped(metrics.registry, "log_loss_total") < 0.01 * scored
+
+
 def test_the_join_is_counted():
     event = {"features": {"x": 1}}
     records = [event | {"id": name, "at": 1} for name in "abc"]
@@ -92,7 +104,8 @@ def test_the_join_is_counted():
 def test_odd_names_stay_text_and_series_stay_bounded():
     odd = ['say "hi"\\', "two\nlines", "x" * 10_000 + "a", "x" * 10_000 + "b"]
     names = odd * 25 + [f"name {number}" for number in range(500)]
-    _, metrics = served([{"features": {name: 1, "x": 1}, "label": name} for name in names])
+    records = [{"features": {name: 1, "x": 1}, "label": name} for name in names]
+    _, metrics = served([records[0] | {"learn_only": True}, *records])
     classes = scraped(metrics.registry, "class_labelled_total", "class")
     assert (classes[odd[0]], classes[odd[1]], len(classes)) == (25, 25, 51)
     assert sum(classes.values()) == len(names)

@@ -14,6 +14,7 @@ from shoal.learners.batch import Answers, Table
 from shoal.learners.labels import Label, class_key, class_name
 
 _NO_KEY = 0
+NO_ANSWER, FORGOTTEN = -1, -2
 LEAST_CHANCE = 1e-7
 
 
@@ -23,11 +24,18 @@ class Scored(NamedTuple):
     classes: list[str]
     truth: Integers
     predicted: Integers
-    """A place in `classes`, or -1 where there was no answer."""
+    """A place in `classes`; NO_ANSWER; or FORGOTTEN, for a class that the model has since lost."""
     chance: Doubles
     """The probability given to the true class. Outside the four likeliest, the mean of the others."""
     confidence: Doubles
     """The probability given to the predicted class."""
+    rows: NDArray[np.int32]
+    """Each event's row in the step's table."""
+
+    def answered(self) -> "Scored":
+        """Less the events that came before the model had learned anything. They say nothing of its answers."""
+        kept = self.predicted != NO_ANSWER
+        return self if kept.all() else Scored(self.classes, *(column[kept] for column in self[1:]))
 
 
 @dataclass
@@ -59,9 +67,14 @@ def summarise(answers: Answers, chosen: Integers) -> NDArray[np.void]:
 
 
 def score(
-    served: NDArray[np.void], labels: NDArray[np.int32], classes: Sequence[Label], known: Sequence[Label]
+    served: NDArray[np.void],
+    rows: NDArray[np.int32],
+    labels: NDArray[np.int32],
+    classes: Sequence[Label],
+    known: Sequence[Label],
 ) -> Scored:
-    """`labels` are places in `classes`; `known` are the model's classes."""
+    """`rows` are places in `served`, and `labels` in `classes`; `known` are the model's classes."""
+    served = served[rows]
     names = sorted({*map(class_name, classes), *map(class_name, known)})
     places = {name: place for place, name in enumerate(names)}
     keys = _keys(names)
@@ -71,8 +84,9 @@ def score(
         chance = np.where(served["classes"][:, rank] == keys[truth], served["chances"][:, rank], chance)
     by_key = np.argsort(keys)
     nearest = by_key[np.searchsorted(keys, served["predicted"], sorter=by_key).clip(max=len(keys) - 1)]
-    predicted = np.where(keys[nearest] == served["predicted"], nearest, -1)
-    return Scored(names, truth, predicted, _exp(chance), _exp(served["confidence"]))
+    predicted = np.where(keys[nearest] == served["predicted"], nearest, FORGOTTEN)
+    predicted[served["predicted"] == _NO_KEY] = NO_ANSWER
+    return Scored(names, truth, predicted, _exp(chance), _exp(served["confidence"]), rows)
 
 
 @kernel

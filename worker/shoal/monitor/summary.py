@@ -12,9 +12,8 @@ from shoal.learners.batch import NO_LABEL, Answers
 from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import MOST_CLASSES
 from shoal.monitor.baselines import BASELINES, Baselines
-from shoal.monitor.served import LEAST_CHANCE, Answered
+from shoal.monitor.served import LEAST_CHANCE, NO_ANSWER, Answered
 
-NO_ANSWER = -1
 FURTHER_CLASSES = "(further classes)"
 _TIMELINE_SPANS, _ROWS_A_SPAN = 100, 50
 _CONFIDENCE_BINS = 10

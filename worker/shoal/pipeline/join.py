@@ -61,8 +61,8 @@ class Join(NamedTuple):
         rows, steps = self._read_stored(batch, labels, columns)
         return Joined(batch, labels, rows, steps, columns[:3], delays[: counts["matched"]].copy(), counts)
 
-    def finish(self, joined: Joined) -> tuple[NDArray[np.void], NDArray[np.int32]]:
-        """Store what now waits. Returns what was served for each event that got its label, and that label."""
+    def finish(self, joined: Joined) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Store what now waits. Returns the row of each event that got its label, and that label."""
         for state in self.partitions.values():
             if len(rows := state.waiting.pending):
                 store_events(state, joined.rows.take(rows))
@@ -71,7 +71,7 @@ class Join(NamedTuple):
             state.labelled.fill()
         steps = joined.steps
         judged = (steps.actions == PREDICT | LEARN) | (steps.actions == LEARN_LATE)
-        return joined.rows.served[steps.rows[judged]], steps.labels[judged]
+        return steps.rows[judged], steps.labels[judged]
 
     def _route(self, batch: Batch, labels: BatchLabels, rules: Rules, out: Decisions) -> int:
         """Take each partition's records in order. Returns the number of tombstones."""

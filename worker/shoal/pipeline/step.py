@@ -94,7 +94,10 @@ class Pipeline:
         forecasted = None
         if self._forecasts and (forecaster := model.forecaster):  # First, as it gives events their time.
             forecasted = self._forecasts.step(forecaster, joined, answers, chosen, teaches_forecaster)
-        served, truths = self._join.finish(joined)
+        judged, truths = self._join.finish(joined)
+        scored = (
+            score(joined.rows.served, judged, truths, steps.classes, answers.classes) if len(judged) else None
+        )
 
         learned = sampling.count_lessons(steps)
         lessons: list[Lesson] = [Examples.of(joined.rows.table, steps, joined.rows.views)] if learned else []
@@ -105,7 +108,7 @@ class Pipeline:
             answered=answered,
             answers=answers,
             chosen=chosen,
-            scored=score(served, truths, steps.classes, answers.classes) if len(served) else None,
+            scored=scored,
             batch=joined.batch,
             epoch=model.epoch,
             lessons=lessons + (forecasted.lessons if forecasted else []),

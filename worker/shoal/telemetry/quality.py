@@ -18,7 +18,10 @@ _BIN_NAMES = [f"{(place + 1) / CALIBRATION_BINS:.1f}" for place in range(CALIBRA
 class QualityMetrics:
     def __init__(self, registry: Registry) -> None:
         counter, counter_of = registry.counter, registry.counter_of
-        self._scored = counter("scored", "Served predictions whose label has come.")
+        self._scored = counter("scored", "Served answers whose label has come.")
+        self._unanswered = counter(
+            "unanswered", "Labelled events that came before the first lesson, and so are in no score."
+        )
         self._correct = counter("correct", "Scored predictions that were right.")
         self._accuracy = registry.gauge(
             "accuracy",
@@ -51,8 +54,12 @@ class QualityMetrics:
         self._tally, self._label = QualityTally(), Labels(_MOST_SCORED_CLASSES)
         self._recent = np.zeros(0, np.bool_)
 
-    def record(self, batches: Sequence[Scored]) -> None:
+    def record(self, labelled: Sequence[Scored]) -> None:
         """A commit's batches are added up first, because each touch of a series costs a microsecond."""
+        batches = [answered for scored in labelled if len((answered := scored.answered()).truth)]
+        self._unanswered.inc(
+            sum(len(each.truth) for each in labelled) - sum(len(each.truth) for each in batches)
+        )
         if not batches:
             return
         qualities = [self._tally.add(scored) for scored in batches]
