@@ -8,7 +8,7 @@ WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY plugins/shoal_metrics plugins/shoal_metrics
 COPY worker worker
-RUN /opt/shoal/bin/pip install --no-cache-dir --ignore-installed '.[registry]'
+RUN /opt/shoal/bin/pip install --no-cache-dir --ignore-installed '.[aws,registry]'
 COPY deploy/image/ /opt/shoal/bin/
 RUN . /opt/shoal/bin/kernel-target.sh \
     && NUMBA_CACHE_DIR=/opt/shoal/kernels /opt/shoal/bin/python -m shoal.pipeline.warmup \

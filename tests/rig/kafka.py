@@ -48,13 +48,16 @@ def jars():
 class Cluster:
     """Brokers that are also the controllers. `settings` are added to each one's properties."""
 
-    def __init__(self, size=1, port=None, settings=None, format_options=(), java_options=SHORT_LIVED):
+    def __init__(
+        self, size=1, port=None, settings=None, format_options=(), java_options=SHORT_LIVED, classes=()
+    ):
         self.ports = [port or free_port(), *(free_port() for _ in range(size - 1))]
         self.address = ",".join(f"127.0.0.1:{port}" for port in self.ports)
         self._controllers = [free_port() for _ in range(size)]
         self._settings = settings or {}
         self._format_options = format_options
-        self._java = [java_home() / "bin" / "java", "-Xmx1g", *java_options, "-cp", f"{jars()}/*"]
+        class_path = os.pathsep.join(map(str, [jars() / "*", *classes]))
+        self._java = [java_home() / "bin" / "java", "-Xmx1g", *java_options, "-cp", class_path]
         self._folder = Path(tempfile.mkdtemp(prefix="shoal-kafka-"))
         self._processes = {}
 

@@ -15,6 +15,7 @@ _ADVICE = {
         "set kafka.ssl.certificate.location and kafka.ssl.key.location."
     ),
     "supported mechanisms": "Set kafka.sasl.mechanism to one that the brokers support.",
+    "access denied": "With Amazon MSK's IAM, allow this identity kafka-cluster:Connect, and see to kafka.aws.region.",
     "token": "Correct the kafka.sasl.oauthbearer properties.",
     "authentication": "Correct kafka.sasl.username, kafka.sasl.password or kafka.sasl.mechanism.",
     "timed out": "Nothing answers there: see to `brokers`, to any firewall, and to kafka.security.protocol.",

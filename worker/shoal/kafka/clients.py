@@ -13,6 +13,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.kafka.advice import advice
+from shoal.kafka.iam import with_iam_login
 from shoal.kafka.secrets import revealed, without_secrets
 
 TIMEOUT = 10.0
@@ -37,11 +38,11 @@ _WRITING = {
     "enable.idempotence": True,
     "delivery.report.only.error": True,
     "partitioner": "murmur2_random",  # As Java's, so that a key has the same partition as in users' topics.
-    "compression.type": "lz4",
     "linger.ms": 10,
     "queue.buffering.max.kbytes": 65_536,
     "retry.backoff.ms": 10,
 }
+_COMPRESSION_REFUSED = (KafkaError.UNSUPPORTED_COMPRESSION_TYPE, KafkaError.UNSUPPORTED_FOR_MESSAGE_FORMAT)
 
 
 def close(consumer: Consumer) -> None:
@@ -65,6 +66,7 @@ class Clients:
         self.group = settings.group or settings.name
         self.last_error: KafkaError | None = None
         """The latest failure to connect or log in, which says more than the time-out that follows it."""
+        self._compression = "lz4"
         self.admin = self._create(AdminClient, {})
 
     def reader(self, **properties: object) -> Consumer:
@@ -93,7 +95,18 @@ class Clients:
         """Transactional if it has an instance."""
         # One open transaction holds back every reader of the lessons, so a dead writer's must end soon.
         transactions = {"transactional.id": f"{self.group}.{instance}", "transaction.timeout.ms": 10_000}
-        return self._create(Producer, _WRITING | (transactions if instance else {}) | properties)
+        defaults = _WRITING | {"compression.type": self._compression} | (transactions if instance else {})
+        return self._create(Producer, defaults | properties)
+
+    def compression_refusal(self, failure: KafkaError | None) -> str | None:
+        """Says so if a record was refused for its compression. Producers made after that use none."""
+        if failure is None or failure.code() not in _COMPRESSION_REFUSED:
+            return None
+        refusal = f"The brokers refuse the compression ({failure.str()}). See to kafka.compression.type."
+        if self.settings.kafka.keys() & {"compression.type", "compression.codec"}:
+            raise ShoalError(refusal)
+        self._compression = "none"
+        return refusal
 
     def offsets(
         self, partitions: Sequence[tuple[str, int]], which: OffsetSpec, committed: bool, seconds: float = 2.0
@@ -137,11 +150,13 @@ class Clients:
         }
         given = revealed(self.settings.kafka)
         try:
-            return kind(common | defaults | given)
+            return kind(common | defaults | with_iam_login(given))
         except (KafkaException, ValueError, TypeError) as error:
             message = error.args[0].str() if isinstance(error, KafkaException) else str(error)
             if "No provider for SASL mechanism" in message:
-                message = "set sasl.mechanism to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER"
+                message = (
+                    "set sasl.mechanism to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"
+                )
             raise ShoalError(f"Invalid setting kafka: {without_secrets(message, given)}") from None
 
     def _note_error(self, error: KafkaError) -> None:

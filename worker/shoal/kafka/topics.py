@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 import structlog
@@ -27,7 +28,7 @@ INTERNAL = {
     "snapshots": {"cleanup.policy": "compact"},
 }
 _LIKE_EVENTS = ("predictions", "forecasts", "state")
-# Disk space is freed a segment at a time.
+# Disk space is freed a segment at a time. Nothing else depends on these, and hosted brokers may forbid them.
 _SHORT_SEGMENTS = {"segment.bytes": str(64 << 20), "segment.ms": "3600000"}
 
 
@@ -47,7 +48,7 @@ def prepare(clients: Clients, stopping: Callable[[], bool]) -> list[tuple[str, i
         create_missing(clients, dict.fromkeys(settings.input_roles, count))
     counts = _wait_for_input(clients, stopping)
     partitions = counts[settings.topic("events")]
-    wanted = {role: partitions if role in _LIKE_EVENTS else 1 for role in (*OUTPUTS, *INTERNAL)}
+    wanted = own_partitions(partitions)
     if settings.topics.manage:
         create_missing(clients, wanted)
         _grow(clients, settings.topic("state"), counts.get(settings.topic("state"), partitions), partitions)
@@ -60,11 +61,33 @@ def prepare(clients: Clients, stopping: Callable[[], bool]) -> list[tuple[str, i
     return [(topic, number) for topic in settings.input_topics for number in range(counts[topic])]
 
 
+def own_partitions(of_events: int) -> dict[str, int]:
+    """How many partitions each topic that the worker writes is given, by role."""
+    return {role: of_events if role in _LIKE_EVENTS else 1 for role in (*OUTPUTS, *INTERNAL)}
+
+
+def new_topic(clients: Clients, role: str, partitions: int) -> NewTopic:
+    """As the worker asks for it: with short segments, if the brokers allow those."""
+    settings = clients.settings
+    described = partial(NewTopic, settings.topic(role), partitions, settings.topics.replication)
+    needed = {"max.message.bytes": "1048588"} | INTERNAL.get(role, {})
+    if role in INTERNAL and not objection(clients, preferred := described(config=needed | _SHORT_SEGMENTS)):
+        return preferred
+    return described(config=needed)
+
+
+def objection(clients: Clients, topic: NewTopic) -> KafkaError | None:
+    """Why the brokers would not create this topic. Nothing is created."""
+    (trial,) = clients.admin.create_topics([topic], validate_only=True, request_timeout=TIMEOUT).values()
+    error = trial.exception()
+    return error.args[0] if error else None
+
+
 def create_missing(clients: Clients, partitions: Mapping[str, int]) -> None:
     """Takes the number of partitions for each role."""
     settings, counts = clients.settings, partition_counts(clients)
     missing = [
-        NewTopic(settings.topic(role), count, settings.topics.replication, config=_configuration(role))
+        new_topic(clients, role, count)
         for role, count in partitions.items()
         if settings.topic(role) not in counts
     ]
@@ -75,11 +98,15 @@ def create_missing(clients: Clients, partitions: Mapping[str, int]) -> None:
         _wait_until_visible(clients, {new.topic: 1 for new in missing})
 
 
-def check_configuration(clients: Clients, role: str) -> None:
-    topic = clients.settings.topic(role)
+def configuration(clients: Clients, topic: str) -> dict[str, str]:
     (described,) = clients.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic)]).values()
     _succeeds(described, None, f"read the configuration of {topic}")
-    actual = {name: entry.value for name, entry in described.result().items()}
+    return {name: entry.value for name, entry in described.result().items()}
+
+
+def check_configuration(clients: Clients, role: str) -> None:
+    topic = clients.settings.topic(role)
+    actual = configuration(clients, topic)
     fixes = [
         f"{name}={value}"
         for name, value in INTERNAL.get(role, {}).items()
@@ -106,10 +133,6 @@ def trim(clients: Clients, role: str, partition: int, offset: int) -> None:
 
     for deleted in clients.admin.delete_records([TopicPartition(topic, partition, offset)]).values():
         deleted.add_done_callback(report)
-
-
-def _configuration(role: str) -> dict[str, str]:
-    return {"max.message.bytes": "1048588"} | (INTERNAL[role] | _SHORT_SEGMENTS if role in INTERNAL else {})
 
 
 def _wait_for_input(clients: Clients, stopping: Callable[[], bool]) -> dict[str, int]:

@@ -67,7 +67,7 @@ class Writer:
     """The first write begins a transaction."""
 
     def __init__(self, clients: Clients, instance: str, heartbeat: Heartbeat) -> None:
-        self._settings, self._heartbeat = clients.settings, heartbeat
+        self._clients, self._settings, self._heartbeat = clients, clients.settings, heartbeat
         self._failure: KafkaError | None = None
         self._producer = clients.producer(instance, on_delivery=self._delivered)
         self._open = False
@@ -129,6 +129,8 @@ class Writer:
     def _raise_if_permanent(self, error: KafkaError) -> None:
         with suppress(KafkaException):  # A fenced producer raises here too.
             self._producer.poll(0)
+        if refusal := self._clients.compression_refusal(self._failure):
+            raise FencedError(refusal)
         for cause in (self._failure, error):
             if cause is not None and cause.code() in _PERMANENT:
                 raise ShoalError(f"Kafka refuses the worker's writes: {cause.str()}")

@@ -27,7 +27,7 @@ def send(clients: Clients, batches: Iterable[list[Event]], partitions: int = 1) 
 
     def note(error: KafkaError | None, _: Message) -> None:
         if error is not None:
-            failures.append(error.str())
+            failures.append(clients.compression_refusal(error) or error.str())
 
     def check() -> None:
         if failures:

@@ -70,6 +70,8 @@ def check_transactions(clients: Clients) -> Verdicts:
         if error.code() == KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
             fix = grant([AclOperation.WRITE], f"--transactional-id {prefix} --resource-pattern-type prefixed")
             yield failure("commits", f"This client may not use the transactional ids {prefix}*. {fix}")
+        elif error.code() == KafkaError._UNSUPPORTED_FEATURE:
+            yield failure("commits", f"These brokers have no transactions, which Shoal needs: {error.str()}.")
         else:
             yield failure(
                 "commits",

@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AclOperation, NewTopic, TopicDescription
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AclOperation, TopicDescription
 
 from shoal.config import OUTPUTS
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
 from shoal.kafka.commands.check.rights import grant, needed_operations
-from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, note, passed, suggestion
-from shoal.kafka.topics import INTERNAL, check_configuration, partition_counts
+from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, note, passed, suggestion, warning
+from shoal.kafka.topics import (
+    INTERNAL,
+    check_configuration,
+    new_topic,
+    objection,
+    own_partitions,
+    partition_counts,
+)
 
 
 def check_topics(clients: Clients) -> Verdicts:
@@ -34,7 +41,10 @@ def check_topics(clients: Clients) -> Verdicts:
     if not problems and len(absent) < len(roles):
         yield passed("topics", f"{len(roles) - len(absent)} exist, with the rights and settings needed.")
     if not problems and absent:
-        yield note("topics", f"The worker will create {len(absent)}. Their rights can be checked after that.")
+        later = "Their rights, and whether the brokers can trim them, can be checked after that."
+        yield note("topics", f"The worker will create {len(absent)}. {later}")
+    if not problems:
+        yield from _check_trimming(clients)
 
 
 def _hidden(clients: Clients, role: str, error: KafkaError) -> str:
@@ -72,10 +82,30 @@ def _absent(clients: Clients, role: str, counts: dict[str, int]) -> Iterator[str
     elif not settings.topics.manage:
         yield f"The topic {topic} does not exist. Create it, or set topics.manage=true."
     else:
-        trial = NewTopic(topic, 1, settings.topics.replication)
-        try:
-            clients.admin.create_topics([trial], validate_only=True, request_timeout=SECONDS)[topic].result()
-        except KafkaException as exception:
-            denied = exception.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
-            fix = grant([AclOperation.CREATE], f"--topic {topic}") if denied else "See to topics.replication."
-            yield f"The worker could not create {topic}: {exception.args[0].str().rstrip('.')}. {fix}"
+        created = settings.topics.input_partitions
+        partitions = own_partitions(counts.get(settings.topic("events"), created or 1)).get(role, created)
+        if error := objection(clients, new_topic(clients, role, partitions)):
+            yield f"The worker could not create {topic}: {error.str().rstrip('.')}. {_way_to_create(topic, error)}"
+
+
+def _way_to_create(topic: str, error: KafkaError) -> str:
+    if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+        return grant([AclOperation.CREATE], f"--topic {topic}")
+    if error.code() == KafkaError.INVALID_REPLICATION_FACTOR or "replica" in error.str().lower():
+        return "See to topics.replication."
+    return "Have the brokers allow it, or have the topic created for you."
+
+
+def _check_trimming(clients: Clients) -> Verdicts:
+    """No record lies before offset 0, so this deletes nothing."""
+    topic = clients.settings.topic("lessons")
+    if clients.settings.topics.manage and topic in partition_counts(clients):
+        (trial,) = clients.admin.delete_records(
+            [TopicPartition(topic, 0, 0)], request_timeout=SECONDS
+        ).values()
+        if error := trial.exception():
+            yield warning(
+                "topics",
+                f"The brokers refuse DeleteRecords: {error.args[0].str()}. The worker runs, but its lessons, state "
+                "and strays grow without limit, and keep what a tombstone has erased.",
+            )
