@@ -76,6 +76,8 @@ class LabelSettings(Section):
     """How long an event waits for its label, in stream time."""
     early_wait: Seconds = 3600
     """How long a label waits for its event, in stream time."""
+    clock: Literal["kafka", "time"] = "kafka"
+    """What stream time follows: the records' Kafka timestamps, or their own `time` where they have one."""
     default: bool | int | Annotated[str, Field(min_length=1)] | None = None
     """The label of an event whose wait ends without one. Late labels are then all learned when the wait ends."""
     max_waiting: int = Field(default=5_000_000, ge=1, le=1 << 29)
