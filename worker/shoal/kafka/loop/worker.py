@@ -1,16 +1,9 @@
 """The worker: prepares the topics, and runs one session after another until it is stopped."""
 
-import fcntl
 import gc
-import os
-import socket
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
-from pathlib import Path
-from tempfile import gettempdir
+from contextlib import suppress
 
 import structlog
 
@@ -18,6 +11,7 @@ from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.kafka import topics
 from shoal.kafka.clients import Clients
+from shoal.kafka.loop.identity import identity
 from shoal.kafka.loop.inputs import DisplacedError
 from shoal.kafka.loop.membership import RepartitionedError
 from shoal.kafka.loop.session import run_session
@@ -55,7 +49,7 @@ class Worker:
 
     def run(self) -> None:
         clients = Clients(self._settings)
-        with suppress(InterruptedError), _identity(self._settings) as instance:
+        with suppress(InterruptedError), identity(self._settings) as instance:
             log.info("starting", name=self._settings.name, instance=instance)
             sources = topics.prepare(clients, self._stop.is_set)
             if self._settings.start == "latest":
@@ -91,19 +85,3 @@ class Worker:
             self._give_up_at = min(self._give_up_at, time.monotonic() + _STOP_SECONDS)
             if time.monotonic() > self._give_up_at:
                 raise InterruptedError
-
-
-@contextmanager
-def _identity(settings: Settings) -> Iterator[str]:
-    """A restarted worker gets its predecessor's name, and so takes over at once instead of after a time-out."""
-    if settings.instance:
-        yield settings.instance
-        return
-    for number in count():
-        with Path(gettempdir(), f"shoal-{os.getuid()}-{settings.name}-{number}.lock").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            yield f"{socket.gethostname()}-{number}"
-            return
