@@ -69,10 +69,11 @@ class PartitionState:
             store.begin_checkpoint()
         self._next_slice, self.log_bytes, self.gauges[ERASED] = (self.serial, 0), 0, 0
 
-    def next_slice(self) -> bytes:
+    def next_slice(self, most_bytes: int = SLICE_BYTES) -> bytes:
         assert self._next_slice
         serial, part = self._next_slice
-        stores = {name: store.next_slice(SLICE_BYTES) for name, store in self.stores.items()}
+        size = min(most_bytes, SLICE_BYTES)
+        stores = {name: store.next_slice(size) for name, store in self.stores.items()}
         last = not any(store.checkpointing for store in self.stores.values())
         self._next_slice = None if last else (serial, part + 1)
         return STATE.pack(Slice(serial, stores, CURRENT_VIEWS, part, last))

@@ -13,6 +13,7 @@ from shoal.kafka.clients import Clients
 from shoal.kafka.loop.inputs import Source
 from shoal.kafka.reader import Heartbeat, bounds
 from shoal.kafka.sample import sound
+from shoal.kafka.storage.marks import Mark, mark_of
 from shoal.pipeline.clock import END_OF_TIME
 
 log = structlog.get_logger()
@@ -53,7 +54,7 @@ def survey(clients: Clients, observer: Consumer, sources: list[Source], heartbea
 
 
 def _time(commit: TopicPartition) -> int:
-    return int(commit.metadata) if commit.metadata and commit.metadata.isdecimal() else 0
+    return (mark_of(commit) or Mark()).time
 
 
 class ProgressWatch:

@@ -12,6 +12,7 @@ from shoal.kafka.loop.assignment import Assignment
 from shoal.kafka.loop.inputs import Inputs, Source
 from shoal.kafka.loop.processor import Processor
 from shoal.kafka.storage.lessons import write_lessons
+from shoal.kafka.storage.marks import Mark
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import AbortedError, Writer
 from shoal.pipeline.step import Pipeline
@@ -87,4 +88,4 @@ class Transaction:
         """It carries the partition's stream time, from which other replicas tell what may expire."""
         position, is_events = self.inputs.positions[source], source[0] == self.events_topic
         clock = self.pipeline.partitions[source[1]].gauges[CLOCK] if is_events else position.time
-        return TopicPartition(*source, position.offset, str(clock))
+        return TopicPartition(*source, position.offset, str(Mark(int(clock))))
