@@ -143,16 +143,24 @@ def test_endless_names_and_random_labels_level_off_at_the_limits(preset):
         sizes.append(len(repr(frozen(model.to_state()))))
     assert model.sizes() == {"clusters": 64, "classes": 8, "categories": 64, "features": 32}
     assert refused["classes"] == pytest.approx(1000, rel=0.1)
-    assert refused["features"] == refused["categories"] == 3000 - refused["classes"]
+    lessons = 3000 - refused["classes"]
+    assert refused["categories"] == lessons
+    assert (
+        lessons - 30 * (lessons // 200 + 1) <= refused["features"] < lessons
+    )  # Stale names give way every 200.
     assert sizes[1] < 1.1 * sizes[0]
 
 
-def test_a_refused_class_changes_nothing():
+def test_a_refused_class_changes_nothing_but_the_clocks_by_which_classes_grow_stale():
     model = Classifier(ModelSettings(max_classes=2))
     run(model, numeric_table(VALUES[:100]), LABELS[:100])
-    before = frozen(model.to_state())
+    before = model.to_state()
     assert run(model, [{"x0": 5.0, "new": "text"}], ["third"]).refused == {"classes": 1}
-    assert frozen(model.to_state()) == before
+    after = model.to_state()
+    after["arrays"] |= {
+        name: before["arrays"][name] for name in ("common.core.labels", "common.core.next_class_sweep")
+    }
+    assert frozen(after) == frozen(before)
 
 
 def test_names_long_absent_give_way_to_new_ones():

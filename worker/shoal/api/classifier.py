@@ -17,7 +17,7 @@ from shoal.api.values import label_from, required_label, values_of
 from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Steps
 from shoal.learners.decision import decide
 from shoal.learners.labels import Label
-from shoal.learners.settings import Decision, ModelSettings
+from shoal.learners.settings import ClassifierSettings, Decision, FeatureTypes, ModelSettings
 from shoal.pipeline.labels import BatchLabels
 from shoal.replica.model import Model
 
@@ -31,8 +31,8 @@ else:
 class Classifier(_Base):
     """Learns classes from a stream, one row or many at a time. Threads may share it; they take turns.
 
-    Features are numbers, booleans or text, and need no scaling or encoding. `model` and `decision` are the
-    worker's settings of those names.
+    Features are numbers, booleans or text, and need no scaling or encoding. `model`, `decision` and `features`
+    are the worker's settings of those names.
 
     >>> classifier = Classifier()
     >>> classifier.learn_one({"amount": 12.5, "shop": "web"}, "ok")
@@ -42,9 +42,15 @@ class Classifier(_Base):
 
     _multiclass = True
 
-    def __init__(self, model: ModelSettings | None = None, decision: Decision | None = None) -> None:
+    def __init__(
+        self,
+        model: ModelSettings | None = None,
+        decision: Decision | None = None,
+        features: FeatureTypes | None = None,
+    ) -> None:
         self.model, self.decision = model or ModelSettings(), decision or Decision()
-        self._learned = Model.empty(self.model)
+        self.features = features or FeatureTypes()
+        self._learned = Model.empty(ClassifierSettings.of(self.model, self.features))
         self._singles, self._lock = Singles(), threading.Lock()
 
     @property
@@ -57,6 +63,12 @@ class Classifier(_Base):
     def lessons(self) -> int:
         with self._lock:
             return self._current().classifier.lessons
+
+    @property
+    def feature_kinds(self) -> dict[str, str]:
+        """How each feature is read: as a `number`, a `category`, a `number and category`, or `text`."""
+        with self._lock:
+            return self._current().classifier.feature_kinds()
 
     def learn_one(self, x: Mapping[Any, Any], y: Label, *, id: Hashable = None) -> None:
         """If the label comes late, give the `id` under which the row was predicted."""
@@ -114,7 +126,8 @@ class Classifier(_Base):
     def load(cls, path: str | PathLike[str], decision: Decision | None = None) -> Self:
         """Raises ShoalError if the file is damaged. Loading runs no code from it."""
         learned = _unpacked(Path(path).read_bytes())
-        classifier = cls(learned.classifier.settings, decision)
+        settings = learned.classifier.settings
+        classifier = cls(settings.part(ModelSettings), decision, settings.part(FeatureTypes))
         classifier._learned = learned
         return classifier
 

@@ -128,7 +128,7 @@ class Forecaster:
         if not learned.forecaster:
             raise ShoalError(f"{path} holds no forecaster: it was made without a horizon.")
         settings = own.get("settings", asdict(learned.forecasting))
-        forecaster = cls(model=learned.classifier.settings, **settings)
+        forecaster = cls(model=learned.classifier.settings.part(ModelSettings), **settings)
         forecaster._learned = replace(learned, paused=False)
         forecaster._pipeline.add_partition(0, restore(iter(own.get("slices", ()))))
         return forecaster

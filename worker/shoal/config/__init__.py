@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_v
 from shoal.config.forecast import ForecastSettings
 from shoal.config.records import REGISTRY_FORMATS, FeatureLists, Input, Output, Patterns
 from shoal.config.section import Seconds, Section
-from shoal.learners.settings import Decision, ModelSettings
+from shoal.learners.settings import ClassifierSettings, Decision, ModelSettings
 
 OUTPUTS = ("predictions", "forecasts", "alerts", "dead_letters")
 _INTERNAL_ROLES = ("lessons", "snapshots", "state", "strays")
@@ -161,6 +161,10 @@ class Settings(Section):
     def topic(self, role: str) -> str:
         """The name of a topic, such as `events`, `dead_letters` or `lessons`."""
         return getattr(self.topics, role, None) or f"{self.name}.{role.replace('_', '-')}"
+
+    @property
+    def classifier(self) -> ClassifierSettings:
+        return ClassifierSettings.of(self.model, self.features.types)
 
     @property
     def input_roles(self) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from shoal.config.section import Section
+from shoal.learners.settings import FeatureTypes
 
 KEY_PATH = "$key"
 ROLES = ("id", "label", "entity", "period", "time")
@@ -34,6 +35,21 @@ class FeatureLists(Section):
     """Only these are features. By default all are."""
     exclude: Patterns = ()
     """These are not features, even if they are included."""
+    categories: Patterns = ()
+    """These are categories, even where they hold numbers: postcodes, merchant codes, card numbers."""
+    numbers: Patterns = ()
+    """These are quantities and never codes. Text in them that spells no number is missing."""
+    text: Patterns = ()
+    """These are free text, and are read word by word."""
+
+    @property
+    def types(self) -> FeatureTypes:
+        return FeatureTypes(self.categories, self.numbers, self.text)
+
+    @model_validator(mode="after")
+    def _check_types(self) -> Self:
+        _ = self.types
+        return self
 
 
 class TopicMapping(Section):

@@ -45,6 +45,8 @@ def by_named_parts(snapshot: Any) -> object:
 
 def _classifier_parts(state: Any, memory: dict[str, Any]) -> tuple[object, object]:
     memory["recent"], memory["shares"] = memory.pop("priors")
+    classes = memory["classes"]
+    classes["lessons"] = np.maximum(classes["size"], classes["clusters"]).astype(np.int64)
     arrays = {}
     for name, value in memory.items():
         for field, array in value.items() if isinstance(value, dict) else [("", value)]:

@@ -14,7 +14,7 @@ def decide(answers: Answers, decision: Decision) -> NDArray[np.intp]:
     if not answers.classes:
         return np.full(len(probabilities), -1)
     places: NDArray[np.intp] = _merits(answers, decision).argmax(axis=1)
-    places[probabilities[:, 0] == 0] = -1  # A model that knows any class knows the first.
+    places[probabilities[np.arange(len(places)), places] == 0] = -1
     return places
 
 

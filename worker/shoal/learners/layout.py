@@ -77,6 +77,23 @@ def contents_of(tree: Any, lengths: Lengths) -> Arrays:
     }
 
 
+def narrowed(kind: Any, contents: Arrays, axis: str, kept: NDArray[np.bool_]) -> Arrays:
+    """Contents with only these places along an axis. Records that point to one that goes are cleared."""
+    result, places = {}, np.where(kept, kept.cumsum() - 1, -1)
+    for name, declared, _ in declarations(kind):
+        array = contents[name].copy()
+        for dimension in (place for place, each in enumerate(declared.axes) if each == axis):
+            array = array.compress(kept, dimension)
+        for field, values in _fields(declared).items():
+            if values.is_length and field == axis:
+                array[field] = kept.sum()
+            elif values.high == axis:
+                array[field] = places[array[field]]
+                array[array[field] < 0] = 0
+        result[name] = array
+    return result
+
+
 def stored_views(tree: Any, lengths: Lengths) -> Arrays:
     """What is stored of the arrays, where it lies. Each field of records is an array of its own."""
     contents = contents_of(tree, lengths)

@@ -1,15 +1,20 @@
 """What a user may choose about the classifier. Imports neither numpy nor numba, so that it loads quickly."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Literal
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from typing import Any, Literal, Self, TypeVar
 
 MOST_CLUSTERS = 4096
 MOST_FEATURES = 4096
 MOST_CLASSES = 1024
 MOST_CATEGORIES = 1 << 20
-LIMITS = ("features", "classes", "categories")
+LIMITS = ("features", "classes", "categories", "old_classes")
 """What a model can run out of room for, in the order in which the kernels count the losses."""
+
+Kind = TypeVar("Kind")
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class ModelSettings:
     max_features: int = 1024
     """At this limit, new feature names are ignored until a known one has long been absent."""
     max_classes: int = 256
-    """At this limit, lessons of new classes are refused."""
+    """At this limit, classes long unseen make room. Until one does, lessons of new classes are refused."""
     max_categories: int = 16384
     """Distinct texts over all features. Near this limit, the rarest make room."""
     grid_intervals: int = 3
@@ -47,6 +52,54 @@ class ModelSettings:
         _check_by_class("outlier_sizes", self.outlier_sizes)
         for name, size in self.outlier_sizes.items():
             check_count(f"outlier_sizes[{name!r}]", size, 0, 10**6)
+
+
+@dataclass(frozen=True)
+class FeatureTypes:
+    """Patterns of features' names, as in `features.exclude`. The types of all other features are recognised."""
+
+    categories: Sequence[str] = ()
+    numbers: Sequence[str] = ()
+    text: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for kind in fields(FeatureTypes):
+            patterns = getattr(self, kind.name)
+            if not isinstance(patterns, list | tuple) or not all(isinstance(each, str) for each in patterns):
+                raise ValueError(f"{kind.name} must be a list of features' names or patterns")
+            object.__setattr__(self, kind.name, tuple(patterns))
+        listed = [*{*self.categories}, *{*self.numbers}, *{*self.text}]
+        if twice := [pattern for pattern in listed if listed.count(pattern) > 1]:
+            raise ValueError(f"{min(twice)!r} is declared with two types")
+
+    @lru_cache(4 * MOST_FEATURES)  # noqa: B019 - a process has few of these
+    def declared(self, name: str) -> str | None:
+        """`categories`, `numbers` or `text`. Of several patterns that cover the name, the longest counts."""
+        covers = [
+            (len(pattern.replace("*", "")), kind.name)
+            for kind in fields(FeatureTypes)
+            for pattern in getattr(self, kind.name)
+            if covering([pattern]).fullmatch(name)
+        ]
+        return max(covers)[1] if covers else None
+
+
+@dataclass(frozen=True)
+class ClassifierSettings(ModelSettings, FeatureTypes):
+    """All that decides how a classifier learns."""
+
+    def __post_init__(self) -> None:
+        ModelSettings.__post_init__(self)
+        FeatureTypes.__post_init__(self)
+
+    @classmethod
+    def of(cls, model: ModelSettings, types: FeatureTypes | None = None) -> Self:
+        return cls(**vars(model) | (vars(types) if types else {}))
+
+    def part(self, kind: type[Kind]) -> Kind:
+        """Its `ModelSettings`, or its `FeatureTypes`."""
+        names: Any = kind
+        return kind(**{each.name: getattr(self, each.name) for each in fields(names)})
 
 
 @dataclass(frozen=True)
@@ -75,6 +128,12 @@ class Decision:
         for name, cost in self.costs.items():
             if not 0 < cost < math.inf:
                 raise ValueError(f"costs[{name!r}] must be a finite number above 0, not {cost!r}")
+
+
+def covering(patterns: Sequence[str]) -> re.Pattern[str]:
+    """An expression for the names that any of the patterns covers."""
+    choices = "|".join(".*".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
+    return re.compile(rf"(?:{choices})(?:\..*)?" if patterns else "(?!)", re.DOTALL)
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

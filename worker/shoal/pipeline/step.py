@@ -49,7 +49,9 @@ class Pipeline:
         if settings.forecast.horizon:  # Imported only then, so that other deployments start sooner.
             from shoal.pipeline.forecast.stage import ForecastStage
 
-            self._forecasts = ForecastStage(settings.forecast, self.partitions, partition_count)
+            self._forecasts = ForecastStage(
+                settings.forecast, self.partitions, partition_count, settings.features.types
+            )
 
     def add_partition(self, number: int, state: PartitionState) -> None:
         self._partitions[number] = state
@@ -102,7 +104,9 @@ class Pipeline:
         learned = sampling.count_lessons(steps)
         lessons: list[Lesson] = [Examples.of(joined.rows.table, steps, joined.rows.views)] if learned else []
         skipped = sampling.count_lessons(joined.steps) - learned
-        joined.counts.update({"learned": learned, "paused" if model.paused else "overloaded": skipped})
+        refused = answers.refused.get("classes", 0)
+        joined.counts.update(learned=learned - refused, refused=refused)
+        joined.counts.update({"paused" if model.paused else "overloaded": skipped})
         return Outcome(
             table=joined.rows.table,
             answered=answered,

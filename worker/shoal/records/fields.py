@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from shoal.config.records import FeatureLists
+from shoal.learners.settings import covering
 from shoal.records.events import MAX_DEPTH, Refusal, RefusedError, too_deep
 from shoal.records.features import Features
 from shoal.records.formats import each_or_refusal
-from shoal.records.selection import covering
 from shoal.records.types import MAX_FEATURES
 
 _SCALARS = frozenset({float, int, str, bool, type(None)})

@@ -1,9 +1,9 @@
 """Which of a record's fields, or of a file's columns, are features."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from shoal.config.records import FeatureLists
+from shoal.learners.settings import covering
 
 
 def select(names: Iterable[str], lists: FeatureLists) -> list[str]:
@@ -14,11 +14,5 @@ def select(names: Iterable[str], lists: FeatureLists) -> list[str]:
 
 def unmatched(names: Sequence[str], lists: FeatureLists) -> list[str]:
     """The patterns that cover none of these names, and so may be misspelt."""
-    patterns = (*lists.include, *lists.exclude)
+    patterns = (*lists.include, *lists.exclude, *lists.categories, *lists.numbers, *lists.text)
     return [pattern for pattern in patterns if not any(map(covering([pattern]).fullmatch, names))]
-
-
-def covering(patterns: Sequence[str]) -> re.Pattern[str]:
-    """An expression for the names that any of the patterns covers."""
-    choices = "|".join(".*".join(map(re.escape, pattern.split("*"))) for pattern in patterns)
-    return re.compile(rf"(?:{choices})(?:\..*)?" if patterns else "(?!)", re.DOTALL)

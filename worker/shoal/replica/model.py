@@ -14,7 +14,7 @@ from shoal.formats.snapshots import SNAPSHOT, Snapshot
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.forecaster.forecaster import Forecaster
 from shoal.learners.forecaster.settings import ForecasterSettings
-from shoal.learners.settings import ModelSettings
+from shoal.learners.settings import ClassifierSettings, ModelSettings
 from shoal.replica.revisions import exceeds, own_revision, require_known
 
 
@@ -38,7 +38,7 @@ class Model:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """A model that has learned nothing, with a forecaster if the settings have a horizon."""
-        return cls.empty().reconfigured(settings.model, settings.forecast.shared)
+        return cls.empty().reconfigured(settings.classifier, settings.forecast.shared)
 
     @classmethod
     def unpack(cls, data: bytes) -> tuple[Self, int]:
@@ -86,13 +86,16 @@ class Model:
     def lessons_to_adopt(self, settings: Settings) -> list[Lesson]:
         """What the log needs for these settings to take effect."""
         forecasting = settings.forecast.shared if settings.forecast.horizon else ForecasterSettings()
-        if self.configured and (settings.model, forecasting) == (self.classifier.settings, self.forecasting):
+        if self.configured and (settings.classifier, forecasting) == (
+            self.classifier.settings,
+            self.forecasting,
+        ):
             return []
         try:
-            self.reconfigured(settings.model, forecasting)
+            self.reconfigured(settings.classifier, forecasting)
         except ValueError as error:
             raise ShoalError(f"The model settings cannot change like this once trained: {error}") from None
-        return [Configure({"model": asdict(settings.model), "forecast": asdict(forecasting)})]
+        return [Configure({"model": asdict(settings.classifier), "forecast": asdict(forecasting)})]
 
     def next_upgrade_step(self) -> Fence | Upgrade | None:
         """What the log needs before this release may write to it. `revisions.py` explains the steps."""
@@ -125,7 +128,7 @@ class Model:
 
     def _configure(self, lesson: Configure) -> None:
         try:
-            settings = msgspec.convert(lesson.settings["model"], ModelSettings)
+            settings = msgspec.convert(lesson.settings["model"], ClassifierSettings)
             forecasting = msgspec.convert(lesson.settings.get("forecast", {}), ForecasterSettings)
         except (ValueError, KeyError) as error:
             raise DamagedError(f"The lesson's settings are not valid: {error}") from error

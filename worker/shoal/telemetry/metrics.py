@@ -23,7 +23,7 @@ from shoal.telemetry.quality import QualityMetrics
 
 _LATENCY_BOUNDS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
 _DELAY_BOUNDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 90 * 86400)
-_TEACHING = ("learned", "paused", "overloaded")
+_TEACHING = ("learned", "paused", "overloaded", "refused")
 
 
 class Metrics:
@@ -62,7 +62,10 @@ class Metrics:
     def _declare_labels(self, registry: Registry) -> None:
         counter_of = registry.counter_of
         self._lessons = counter_of(
-            "lessons", "Labelled events: learned, or skipped as paused or overloaded.", "outcome", _TEACHING
+            "lessons",
+            "Labelled events: learned, skipped as paused or overloaded, or refused for their class.",
+            "outcome",
+            _TEACHING,
         )
         self._refused = counter_of(
             "model_refusals", "What lessons lost to the model's limits.", "limit", LIMITS

@@ -1,7 +1,8 @@
 """The classifier: names and settings around the compiled steps."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,26 +15,27 @@ from shoal.learners.classifier.description import ClusterDescription
 from shoal.learners.classifier.ensemble import introduce_features, run_ensemble
 from shoal.learners.classifier.handle import Addresses, Handle
 from shoal.learners.classifier.job import DONE, MALFORMED, STEP, Job, Results
-from shoal.learners.classifier.memory import BIAS, BLOCK, CENTRE, UNSEEN, WAYS
+from shoal.learners.classifier.memory import BIAS, FREE_TEXT, NUMERIC, TEXT, UNSEEN, WAYS
 from shoal.learners.classifier.names import FeatureNames
 from shoal.learners.classifier.panel import Learned
 from shoal.learners.classifier.paper import run_paper
 from shoal.learners.classifier.row import PreparedRow
 from shoal.learners.experts import EXPERTS, OPINION_COUNT, OPINION_NAMES
-from shoal.learners.labels import KnownClasses, class_key, class_name
+from shoal.learners.labels import UNKNOWN, KnownClasses, Label, class_key, class_name
 from shoal.learners.layout import Lengths, allocate, stored_columns
 from shoal.learners.learner import Learner
-from shoal.learners.settings import ModelSettings
+from shoal.learners.settings import ClassifierSettings, FeatureTypes, ModelSettings
 
+_DECLARED = {None: UNSEEN, "numbers": NUMERIC, "categories": TEXT, "text": FREE_TEXT}
 Prepared = tuple[Table, Steps, Job, Collector]
 
 
-class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
-    settings_type, memory_type, edition = ModelSettings, Learned, 1
+class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]]):
+    settings_type, memory_type, edition = ClassifierSettings, Learned, 2
     fixed_settings = ("preset", "max_categories")
 
     def __init__(self, settings: ModelSettings | None = None) -> None:
-        self.settings = settings or ModelSettings()
+        self.settings = ClassifierSettings.of(settings or ModelSettings())
         self._classes, self._features = KnownClasses(), FeatureNames()
         self._handle: Handle | None = None
         self._row: PreparedRow | None = None
@@ -52,6 +54,9 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
     @property
     def lessons(self) -> int:
         return int(self._memory.common.core["lessons"])
+
+    def reconfigured(self, settings: ModelSettings) -> Self:
+        return super().reconfigured(ClassifierSettings.of(settings))
 
     def learn(self, lessons: tuple[Table, Steps, Bytes]) -> None:
         self.run(*lessons)
@@ -78,7 +83,10 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
             if outcome == MALFORMED:
                 raise ValueError("the table and its steps do not fit together")
             collector.name_features(self._features)
-            self._prepare_for_lesson(table, steps, collector.results.tally[STEP])
+            step = collector.results.tally[STEP]
+            label = steps.labels[step]
+            if job.class_places[label] != UNKNOWN or self._admit_class(steps.classes[label], collector):
+                self._make_room(table, steps.rows[step])
             collector.widen(self._memory.common)
             job = job._replace(
                 feature_places=self._features.places(table.names),
@@ -98,6 +106,10 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
         counts = {axis: int(core[axis]) for axis in ("clusters", "classes", "categories")}
         return counts | {"features": self._features.count, "categories": counts["categories"] - 1}
 
+    def feature_kinds(self) -> dict[str, str]:
+        """How each feature is read: as a `number`, a `category`, a `number and category`, or `text`."""
+        return description.feature_kinds(self._memory.common, self._features)
+
     def relevance(self) -> dict[str, float]:
         """Each feature's share of the global distance weights."""
         return description.shares_by_name(self._features, self._memory.common.relevance)
@@ -116,21 +128,31 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
             self._handle = Handle(self._memory)
         return self._handle
 
-    def _prepare_for_lesson(self, table: Table, steps: Steps, step: int) -> None:
-        memory, places = self._memory.common, list[int]()
-        self._classes = KnownClasses([*self.classes, steps.classes[steps.labels[step]]])
-        if self._current_handle().event["strangers"]:
-            row, limit = steps.rows[step], self.settings.max_features
-            self._features, places = growth.admit_features(memory, self._features, table, row, limit)
+    def _admit_class(self, label: Label, collector: Collector) -> bool:
+        """False if there is no room for it."""
+        if len(self.classes) >= self.settings.max_classes:
+            if (kept := growth.classes_to_keep(self._memory.common)).all():
+                return False
+            collector.name_classes(self.classes, forgotten=int((~kept).sum()))
+            self._classes, self._handle = KnownClasses(compress(self.classes, kept)), None
+            self._memory = growth.without_classes(self._memory, kept, self._room())
+        self._classes = KnownClasses([*self.classes, label])
+        return True
+
+    def _make_room(self, table: Table, row: int) -> None:
+        memory, limit = self._memory.common, self.settings.max_features
+        self._features, places = growth.admit_features(memory, self._features, table, row, limit)
         features, classes = len(self._features.names), len(self.classes)
-        if (
-            room := self._room(growth.wanted_for_a_lesson(memory, self.settings, features, classes))
-        ) != self._room():
+        narrows = features < memory.core["features"]
+        memory.core["features"] = min(memory.core["features"], features)
+        room = self._room(growth.wanted_for_a_lesson(memory, self.settings, features, classes))
+        if narrows or room != self._room():
             self._move_to(room)
         memory, self._row = self._memory.common, None
         memory.core["features"], memory.core["classes"] = features, classes
         memory.classes["key"][classes - 1] = class_key(self.classes[-1])
         memory.features["kind"][places], memory.features["cells"][places] = UNSEEN, 0
+        memory.features["admitted"][places] = memory.core["lessons"]
         self._derive()
 
     def _move_to(self, room: Lengths) -> None:
@@ -171,7 +193,7 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
         if any(name.startswith("experts.") and name not in arrays for name in stored_columns(Learned)):
             introduce_features(self._current_handle().addresses)
             super()._restore(arrays)
-        memory.scan[:] = memory.shapes[:, CENTRE].reshape(-1, BLOCK, len(memory.features)).transpose(0, 2, 1)
+        growth.lay_out_scan(memory)
 
     def _derive(self) -> None:
         memory, settings = self._memory.common, self.settings
@@ -180,6 +202,11 @@ class Classifier(Learner[ModelSettings, Learned, tuple[Table, Steps, Bytes]]):
         limits["grid_intervals"] = settings.grid_intervals if settings.preset == "paper" else 0
         limits["global_relevance"] = settings.relevance == "global"
         limits["vacancies"] = settings.max_features - self._features.count
+        if settings.categories or settings.numbers or settings.text or memory.features["declared"].any():
+            types = settings.part(FeatureTypes)
+            declared = [_DECLARED[types.declared(name or "")] for name in self._features.names]
+            memory.features["declared"][: len(declared)] = declared
+            memory.features["is_code"][memory.features["declared"] > 0] = 0
         memory.classes["outlier_size"][: len(self.classes)] = [
             settings.outlier_sizes.get(class_name(label), settings.outlier_size) for label in self.classes
         ]

@@ -5,10 +5,10 @@ import numpy as np
 from shoal.kernels.arrays import Floats
 from shoal.learners.batch import Answers
 from shoal.learners.classifier.description import top_reasons
-from shoal.learners.classifier.job import ANSWERS, TALLIES, Results
+from shoal.learners.classifier.job import ANSWERS, OLD_CLASSES, TALLIES, Results
 from shoal.learners.classifier.memory import Memory
 from shoal.learners.classifier.names import FeatureNames
-from shoal.learners.labels import Label
+from shoal.learners.labels import KnownClasses, Label
 from shoal.learners.settings import LIMITS
 
 _NO_SHARES = np.zeros((0, 0), np.float32)
@@ -27,6 +27,8 @@ class Collector:
         )
         self._explain = explain
         self._missing: dict[str, int] = {}
+        self._closed: list[tuple[list[Label], Floats]] = []
+        """The classes and probabilities of the answers up to each time that classes were forgotten."""
         self._reasons: list[list[tuple[str, float]]] = []
 
     def name_features(self, names: FeatureNames) -> None:
@@ -39,6 +41,13 @@ class Collector:
         if self._explain:
             unnamed = results.shares[len(self._reasons) : results.tally[ANSWERS]]
             self._reasons += top_reasons(names, unnamed, self._explain)
+
+    def name_classes(self, classes: list[Label], forgotten: int) -> None:
+        """Likewise, before the classes' places change."""
+        start = sum(len(rows) for _, rows in self._closed)
+        if len(rows := self.results.probabilities[start : self.results.tally[ANSWERS], : len(classes)]):
+            self._closed.append((classes, rows.copy()))
+        self.results.tally[OLD_CLASSES] += forgotten
 
     def widen(self, memory: Memory) -> None:
         results = self.results
@@ -53,15 +62,28 @@ class Collector:
         count, any_missing, *lost = results.tally.tolist()[ANSWERS:]
         if any_missing or self._explain:
             self.name_features(names)
+        probabilities = results.probabilities[:count, : len(classes)].copy()
+        if self._closed:
+            self.name_classes(classes, 0)
+            classes, probabilities = _side_by_side(self._closed, count)
         return Answers(
             classes,
-            results.probabilities[:count, : len(classes)].copy(),
+            probabilities,
             results.clusters[:count],
             results.lessons[:count],
             self._missing,
             {limit: count for limit, count in zip(LIMITS, lost, strict=True) if count} if any(lost) else {},
             self._reasons if self._explain else None,
         )
+
+
+def _side_by_side(parts: list[tuple[list[Label], Floats]], count: int) -> tuple[list[Label], Floats]:
+    known = KnownClasses(label for classes, _ in parts for label in classes)
+    probabilities, start = np.zeros((count, len(known.labels)), np.float32), 0
+    for classes, rows in parts:
+        probabilities[start : start + len(rows), known.places(classes)] = rows
+        start += len(rows)
+    return known.labels, probabilities
 
 
 def _widened(array: Floats, width: int) -> Floats:

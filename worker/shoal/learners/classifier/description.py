@@ -7,7 +7,7 @@ import numpy as np
 from shoal.kernels.arrays import Floats, RecordArray
 from shoal.learners.classifier.categories import category_of
 from shoal.learners.classifier.clustering.reasons import shares_at_centres
-from shoal.learners.classifier.memory import CENTRE, NUMERIC, OWN_RELEVANCE, Memory
+from shoal.learners.classifier.memory import CENTRE, FREE_TEXT, NUMERIC, OWN_RELEVANCE, TEXT, Memory
 from shoal.learners.classifier.names import FeatureNames
 from shoal.learners.classifier.paper import answering_groups
 from shoal.learners.classifier.workspace import new_workspace
@@ -40,6 +40,15 @@ def shares_by_name(names: FeatureNames, weights: Floats) -> dict[str, float]:
     }
     whole = sum(named.values()) or 1.0
     return {name: weight / whole for name, weight in named.items()}
+
+
+def feature_kinds(memory: Memory, names: FeatureNames) -> dict[str, str]:
+    kinds = {NUMERIC: "number", TEXT: "category", FREE_TEXT: "text"}
+    return {
+        name: "number and category" if feature["is_code"] else kinds[feature["kind"]]
+        for name, feature in zip(names.names, memory.features, strict=False)
+        if name is not None and feature["kind"] in kinds
+    }
 
 
 def describe(

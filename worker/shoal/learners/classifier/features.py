@@ -9,8 +9,9 @@ from shoal.kernels.compiled import inlined
 from shoal.learners.batch import NO_TEXT
 from shoal.learners.classifier.categories import admit_category, scrambled
 from shoal.learners.classifier.clustering.clusters import convert_feature
+from shoal.learners.classifier.codes import watch_for_code
 from shoal.learners.classifier.job import LOST_CATEGORIES, Job, Results
-from shoal.learners.classifier.memory import LARGEST_VALUE, NUMERIC, TEXT, TEXT_BYTES, Memory
+from shoal.learners.classifier.memory import ABSENT, LARGEST_VALUE, NUMERIC, TEXT, TEXT_BYTES, Memory
 from shoal.learners.classifier.panel import Panel, clear_category, clear_feature, rescale
 from shoal.learners.classifier.reading import category_key, set_category
 from shoal.learners.classifier.scaling import HORIZON, catch_up, has_moved, observe
@@ -19,13 +20,21 @@ from shoal.learners.layout import LARGE
 
 YOUTH = 128
 """After this many values, a feature is followed in one lesson of four, to save time."""
+CODE_YOUTH = 4096
+"""Likewise for the watch for codes, in lessons. It needs values to repeat."""
+MOST_STRANGERS = 32
+"""After this many followed values in a row of the other kind, a feature changes its kind at once."""
 
 
 @inlined
-def learn_features(memory: Memory, panel: Panel, job: Job, event: Record) -> bool:
+def learn_features(memory: Memory, panel: Panel, job: Job, event: Record, label: int) -> bool:
     """Follow each feature's kind and scale. Returns whether that has outdated the event's values."""
-    outdated = False
-    is_sampled = scrambled(np.uint64(memory.core.lessons)) & np.uint64(3) == 0
+    outdated, lessons = False, memory.core.lessons
+    is_sampled = scrambled(np.uint64(lessons)) & np.uint64(3) == 0
+    for place in range(memory.core.features if is_sampled or lessons < CODE_YOUTH else 0):
+        number = event.raw[place]
+        if number != ABSENT and number == np.floor(number) and _may_be_code(memory.features[place]):
+            outdated |= watch_for_code(memory, place, number, event.bins[place], label)
     for place in range(memory.core.features):
         feature, cell = memory.features[place], event.cells[place]
         if (is_sampled or feature.cells < YOUTH or feature.variance == 0) and cell != NO_CELL:
@@ -34,10 +43,16 @@ def learn_features(memory: Memory, panel: Panel, job: Job, event: Record) -> boo
 
 
 @inlined
+def _may_be_code(feature: Record) -> bool:
+    return bool(feature.kind == NUMERIC and not feature.declared)
+
+
+@inlined
 def _follow(memory: Memory, panel: Panel, place: int, number: float) -> bool:
     feature, is_number = memory.features[place], math.isfinite(number)
     feature.seen = memory.core.lessons
-    kind = _follow_kind(feature, is_number)
+    feature.cells += 1
+    kind = feature.declared or _recognised_kind(feature, is_number)
     has_changed: bool = kind != feature.kind
     if has_changed:
         _reset(memory, panel, place, kind)
@@ -51,12 +66,15 @@ def _follow(memory: Memory, panel: Panel, place: int, number: float) -> bool:
 
 
 @inlined
-def _follow_kind(feature: Record, is_number: bool) -> int:
-    """A feature is numeric while a fair share of its values are numbers, whatever the first one was."""
-    feature.cells += 1
-    if feature.number_share != is_number:
+def _recognised_kind(feature: Record, is_number: bool) -> int:
+    """A feature is numeric while a fair share of its values are numbers, whatever the first ones were."""
+    feature.strangers = 0 if is_number == (feature.kind == NUMERIC) else feature.strangers + 1
+    if feature.strangers >= MOST_STRANGERS:
+        feature.number_share, feature.strangers = is_number, 0
+    elif feature.number_share != is_number:
         feature.number_share += (is_number - feature.number_share) / min(feature.cells, HORIZON)
-    return NUMERIC if feature.number_share > (0.1 if feature.kind == NUMERIC else 0.4) else TEXT
+    is_settled = feature.kind == NUMERIC and feature.cells > YOUTH
+    return NUMERIC if feature.number_share > (0.1 if is_settled else 0.4) else TEXT
 
 
 @inlined
@@ -64,6 +82,7 @@ def _reset(memory: Memory, panel: Panel, place: int, kind: int) -> None:
     feature = memory.features[place]
     feature.kind, feature.count, feature.misfits = kind, 0, 0
     feature.origin, feature.unit, feature.variance = 0.0, LARGEST_VALUE, 0.0
+    feature.is_code = feature.wins = feature.losses = 0
     memory.relevance[place] = 1
     _rescale(memory, panel, (place, 0.0, 0.0))
     clear_feature(panel, memory, place)
@@ -84,7 +103,7 @@ def learn_categories(memory: Memory, panel: Panel, job: Job, event: Record, resu
     for turn in range(event.unknown_count):
         place = int(event.unknown_texts[turn])
         cell = event.cells[place]
-        category, evicts = admit_category(memory, place, category_key(job, cell))
+        category, evicts = admit_category(memory, place, category_key(job, cell, memory.features[place]))
         results.tally[LOST_CATEGORIES] += evicts
         text, word = memory.categories[category].text, job.words[cell]
         for byte in range(TEXT_BYTES):

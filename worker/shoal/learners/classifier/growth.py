@@ -1,17 +1,25 @@
-"""What a lesson may need that a kernel cannot give it: a place for a new name, or larger arrays."""
+"""What a lesson may need that a kernel cannot give it: a new or a stale name's place, or larger arrays."""
+
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shoal.kernels.lanes import WIDTH
 from shoal.learners.batch import NO_TEXT, Table
-from shoal.learners.classifier.memory import BLOCK, Memory
+from shoal.learners.classifier.memory import BLOCK, CENTRE, Memory
 from shoal.learners.classifier.names import FeatureNames
+from shoal.learners.classifier.panel import Learned
 from shoal.learners.labels import UNKNOWN
-from shoal.learners.layout import Lengths
+from shoal.learners.layout import Lengths, allocate, contents_of, narrowed
 from shoal.learners.settings import ModelSettings
 
-ABSENCE = 10_000
-"""At the limit on features, one that has been absent for this many lessons gives up its place."""
+SHORTEST_ABSENCE, LONGEST_ABSENCE = 200, 10_000
+"""A feature is stale once it has been absent for longer than it was present, within these bounds in lessons."""
+FLOOD = 64
+"""When a lesson brings this many features, those that soon go stale leave again, limit or no limit."""
+CLASS_ABSENCE, LONGEST_CLASS_ABSENCE = 250, 50_000
+"""A class is stale once it has been absent for that many labels for each of its lessons, or for this many."""
 _STEPS = {"features": WIDTH, "classes": WIDTH, "categories": WIDTH, "clusters": BLOCK, "groups": BLOCK}
 
 
@@ -19,20 +27,57 @@ def admit_features(
     memory: Memory, known: FeatureNames, table: Table, row: int, limit: int
 ) -> tuple[FeatureNames, list[int]]:
     """Give places to the row's new names, in alphabetical order, while there are any. Returns those places too."""
-    cells, names = slice(table.starts[row], table.starts[row + 1]), FeatureNames(known.names)
+    cells, names, core = (
+        slice(table.starts[row], table.starts[row + 1]),
+        FeatureNames(known.names),
+        memory.core,
+    )
     has_value = np.isfinite(table.numbers[cells]) | (table.words[cells] != NO_TEXT)
     offered = sorted({table.names[column] for column in table.columns[cells][has_value].tolist()})
     new = [name for name, place in zip(offered, names.places(offered), strict=True) if place == UNKNOWN]
-    if names.count + len(new) > limit and memory.core["lessons"] >= memory.core["next_sweep"]:
-        _vacate_absent(memory, names)
-    return names, [names.add(name) for name in new[: limit - names.count]]
+    if 0 < core["flood_ends"] <= core["lessons"]:
+        _vacate_stale(memory, names, admitted_since=core["flood_ends"] - 2 * SHORTEST_ABSENCE)
+        core["flood_ends"] = 0
+    if names.count + len(new) > limit and core["lessons"] >= core["next_sweep"]:
+        _vacate_stale(memory, names, admitted_since=0)
+        core["next_sweep"] = core["lessons"] + SHORTEST_ABSENCE
+    places = [names.add(name) for name in new[: limit - names.count]]
+    if len(places) >= FLOOD and not core["flood_ends"]:
+        core["flood_ends"] = core["lessons"] + 2 * SHORTEST_ABSENCE
+    return names, places
 
 
-def _vacate_absent(memory: Memory, names: FeatureNames) -> None:
-    lessons = int(memory.core["lessons"])
-    for place in np.flatnonzero(memory.features["seen"][: len(names.names)] <= lessons - ABSENCE):
-        names.vacate(int(place))
-    memory.core["next_sweep"] = lessons + ABSENCE // 10
+def _vacate_stale(memory: Memory, names: FeatureNames, admitted_since: int) -> None:
+    features = memory.features[: len(names.names)]
+    patience = (features["seen"] - features["admitted"]).clip(SHORTEST_ABSENCE, LONGEST_ABSENCE)
+    is_stale = memory.core["lessons"] - features["seen"] >= patience
+    names.vacate(np.flatnonzero(is_stale & (features["admitted"] >= admitted_since)).tolist())
+
+
+def classes_to_keep(memory: Memory) -> NDArray[np.bool_]:
+    """At the limit, stale classes make room: the least learned first, so that stray labels push out no real class."""
+    classes, core = memory.classes[: memory.core["classes"]], memory.core
+    core["next_class_sweep"] = core["labels"] + CLASS_ABSENCE
+    lessons = classes["lessons"].clip(1, LONGEST_CLASS_ABSENCE // CLASS_ABSENCE)
+    is_stale = core["labels"] - classes["seen"] >= lessons * CLASS_ABSENCE
+    return np.asarray(~is_stale | (lessons > 2 * lessons[is_stale].min(initial=lessons.max())))
+
+
+def without_classes(learned: Learned, kept: NDArray[np.bool_], room: Lengths) -> Learned:
+    """The others' clusters go with them. The paper's groups are formed anew at the next lesson."""
+    memory = learned.common
+    memory.core["groups"] = memory.core["next_grouping"] = memory.core["last_label"] = 0
+    clusters = kept[memory.clusters["label"][: memory.core["clusters"]]]
+    contents = narrowed(Learned, contents_of(learned, room), "clusters", clusters)
+    smaller: Learned = allocate(Learned, room, narrowed(Learned, contents, "classes", kept))
+    smaller.common.clusters["group"] = -1
+    smaller.common.shares[:] /= max(math.fsum(smaller.common.shares), 1e-9)
+    lay_out_scan(smaller.common)
+    return smaller
+
+
+def lay_out_scan(memory: Memory) -> None:
+    memory.scan[:] = memory.shapes[:, CENTRE].reshape(-1, BLOCK, len(memory.features)).transpose(0, 2, 1)
 
 
 def wanted_for_a_lesson(memory: Memory, settings: ModelSettings, features: int, classes: int) -> Lengths:

@@ -12,8 +12,8 @@ from shoal.learners.classifier.names import FeatureNames, text_records
 from shoal.learners.labels import KnownClasses
 
 # The places in `Results.tally`. STEP is the next to take, and ANSWERED is 1 once it has made its prediction.
-STEP, ANSWERED, ANSWERS, ANY_MISSING, LOST_FEATURES, LOST_CLASSES, LOST_CATEGORIES = range(7)
-TALLIES = 7
+STEP, ANSWERED, ANSWERS, ANY_MISSING, LOST_FEATURES, LOST_CLASSES, LOST_CATEGORIES, OLD_CLASSES = range(8)
+TALLIES = 8
 
 # Why a kernel returns. Python does what only it can do, and calls the kernel again.
 DONE, NEEDS_ROOM, MALFORMED = range(3)

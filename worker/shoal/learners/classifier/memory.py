@@ -16,12 +16,15 @@ WAYS = 8
 """The categories that may share a hash bucket."""
 BINS = 24
 TEXT_BYTES = 40
+SIGHTINGS = 8192
+"""How many whole numbers are remembered with their last label, over all features."""
 
 LARGEST_VALUE = 1e150
 ABSENT = LARGEST_VALUE
 """Among raw values, a missing one is larger than any other."""
 
-UNSEEN, NUMERIC, TEXT = range(3)
+UNSEEN, NUMERIC, TEXT, FREE_TEXT = range(4)
+"""The kinds of feature. TEXT is a category, which is matched whole."""
 BIAS = 0
 """The first category belongs to no feature, and every event has it."""
 # The planes of a cluster's or a group's shape.
@@ -32,6 +35,8 @@ LEVEL = Values("f8", -2 * LARGEST_VALUE, 2 * LARGEST_VALUE)
 SHARE = Values("f4", 0, 2)
 CLASS_PLACE = Values("i4", 0, "classes")
 
+# `labels` counts the refused lessons too. `flood_ends` is 0, or when to review the features that came in a flood.
+_SWEEPS = ("next_sweep", "flood_ends", "labels", "next_class_sweep")
 _CORE = {
     "features": length("max_features"),
     "classes": length("max_classes"),
@@ -39,7 +44,7 @@ _CORE = {
     "groups": length("max_clusters"),
     "categories": length("categories_and_bias", least=1),
     "last_label": Values("i8", 0, lambda lengths: max(lengths["classes"], 1)),
-} | dict.fromkeys(("lessons", "clusters_made", "hand", "next_sweep", "next_grouping"), COUNT)
+} | dict.fromkeys(("lessons", "clusters_made", "hand", "next_grouping", *_SWEEPS), COUNT)
 _LIMITS = dict.fromkeys(
     ("max_clusters", "max_classes", "grid_intervals", "global_relevance", "vacancies"), COUNT
 )
@@ -48,11 +53,15 @@ _FEATURE = {
     "unit": Values("f8", 1 / LARGEST_VALUE, 10 * LARGEST_VALUE),
     "variance": Values("f8", 0, 10 * LARGEST_VALUE**2),
     **dict.fromkeys(("mean", "lowest", "highest", "previous"), RAW),
-    **dict.fromkeys(("count", "misfits", "cells", "seen"), COUNT),
+    **dict.fromkeys(("count", "misfits", "cells", "seen", "admitted"), COUNT),
     "number_share": Values("f8", 0, 1),
-    "kind": Values("i4", UNSEEN, TEXT),
+    **dict.fromkeys(("kind", "declared"), Values("i4", UNSEEN, FREE_TEXT)),
+    "strangers": Values("i4", 0),  # Values in a row that are not of its kind.
+    **dict.fromkeys(("is_code", "wins", "losses"), Values("i4", 0)),
 }
 _CLASS = {"key": Values("u4", 1, 2**32), "clusters": Values("i4"), "outlier_size": Values("i4", 0)}
+_CLASS |= {"lessons": COUNT, "seen": COUNT}
+_SIGHTING = Values("u4", 0, 2**32)
 _CLUSTER = {
     "number": COUNT,
     "seen": COUNT,
@@ -70,6 +79,10 @@ _CATEGORY = {
 }
 
 
+def bin_count(lengths: Lengths) -> int:
+    return lengths["features"] * BINS
+
+
 def _blocks(lengths: Lengths) -> int:
     return -(-lengths["clusters"] // BLOCK)
 
@@ -82,6 +95,9 @@ class Memory(NamedTuple):
     features: Annotated[RecordArray, Array(("features",), _FEATURE)]
     relevance: Annotated[Floats, Array(("features",), Values("f4", 0, 1e4), fill=1)]
     """Each feature's global weight in a distance."""
+    last_in_bin: Annotated[NDArray[np.uint32], Array((bin_count,), _SIGHTING)]
+    sightings: Annotated[NDArray[np.uint32], Array((SIGHTINGS,), _SIGHTING)]
+    """Both are for `codes.py`."""
     classes: Annotated[RecordArray, Array(("classes",), _CLASS)]
     shares: Annotated[Floats, Array(("classes",), SHARE)]
     """Each class's, in the long run."""

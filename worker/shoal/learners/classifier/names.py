@@ -45,10 +45,12 @@ class FeatureNames:
         self.names[place] = name
         return place
 
-    def vacate(self, place: int) -> None:
-        name, self.names[place] = self.names[place], None
-        if name is not None:
-            del self._places[name]
+    def vacate(self, places: list[int]) -> None:
+        """Empty places at the end are given up, so that the model narrows again."""
+        for place in places:
+            self._places.pop(self.names[place], None)  # type: ignore[arg-type]
+            self.names[place] = None
+        del self.names[max(self._places.values(), default=-1) + 1 :]
 
 
 def text_records(texts: list[str]) -> Bytes:

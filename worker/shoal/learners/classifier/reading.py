@@ -10,7 +10,7 @@ from shoal.kernels.lanes import WIDTH, absolute, clip, count_from, load, sqrt, s
 from shoal.learners.batch import NO_TEXT
 from shoal.learners.classifier.categories import code_of, find_category
 from shoal.learners.classifier.job import Job
-from shoal.learners.classifier.memory import ABSENT, BIAS, BINS, NUMERIC, TEXT, Memory
+from shoal.learners.classifier.memory import ABSENT, BIAS, BINS, NUMERIC, TEXT, UNSEEN, Memory
 from shoal.learners.classifier.scaling import standardised
 from shoal.learners.classifier.workspace import NO_CELL
 from shoal.learners.labels import UNKNOWN
@@ -22,6 +22,7 @@ SQUASH = 0.19
 # Bins are narrow near the mean and widen outwards.
 BIN_GAIN = 1.5
 BIN_KNEE = 2.0
+_ZERO, _NINE = b"09"
 
 
 @inlined
@@ -33,12 +34,14 @@ def read_row(memory: Memory, job: Job, row: int, event: Record) -> None:
         event.is_text[place] = feature.kind == TEXT
         if cell != NO_CELL and feature.kind == NUMERIC and math.isfinite(job.numbers[cell]):
             event.values[place], event.present[place] = standardised(feature, job.numbers[cell]), 1
-            event.raw[place] = job.numbers[cell]
-        elif cell != NO_CELL and feature.kind == TEXT:
-            set_category(event, place, find_category(memory, place, category_key(job, cell)))
+            event.raw[place], is_category = job.numbers[cell], feature.is_code != 0
         else:
             event.values[place] = event.present[place] = 0
             event.raw[place] = ABSENT
+            # A word among numbers, such as a lettered code, has no place on their scale, but is a category.
+            is_category = cell != NO_CELL and feature.kind != UNSEEN and feature.declared != NUMERIC
+        if is_category:
+            set_category(event, place, find_category(memory, place, category_key(job, cell, feature)))
     for at in range(0, memory.core.features, WIDTH):
         _derive_inputs(memory, event, at)
 
@@ -73,8 +76,9 @@ def _derive_inputs(memory: Memory, event: Record, at: int) -> None:
 
 @inlined
 def set_category(event: Record, place: int, category: int) -> None:
-    event.values[place], event.present[place] = code_of(category), 1
-    event.raw[place] = code_of(category)
+    if event.is_text[place]:
+        event.values[place], event.present[place] = code_of(category), 1
+        event.raw[place] = code_of(category)
     if category == UNKNOWN:
         event.unknown_texts[event.unknown_count] = place
         event.unknown_count += 1
@@ -84,11 +88,20 @@ def set_category(event: Record, place: int, category: int) -> None:
 
 
 @inlined
-def category_key(job: Job, cell: int) -> np.uint64:
-    """A category's identity. In a text feature, 3 and "3" are one category."""
-    if math.isfinite(job.numbers[cell]):
+def category_key(job: Job, cell: int, feature: Record) -> np.uint64:
+    """A category's identity. 3 and "3" are one category."""
+    if math.isfinite(job.numbers[cell]) and not _is_more_than_its_number(job, cell, feature):
         return np.float64(job.numbers[cell] + 0.0).view(np.uint64)
     key = np.uint64(0)
     for byte in range(8):
         key = (key << np.uint64(8)) | np.uint64(job.texts[job.words[cell], byte])
     return key
+
+
+@inlined
+def _is_more_than_its_number(job: Job, cell: int, feature: Record) -> bool:
+    """Whether a code's text has leading zeros, or more digits than a float holds."""
+    if job.words[cell] == NO_TEXT or not (feature.is_code or feature.declared):
+        return False
+    first, second = job.texts[job.words[cell], 8], job.texts[job.words[cell], 9]
+    return bool(abs(job.numbers[cell]) >= 2**53 or first == _ZERO <= second <= _NINE)

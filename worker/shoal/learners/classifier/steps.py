@@ -39,12 +39,13 @@ def take_steps(
         if _is_lesson(memory, job, step, results):
             if _needs_room(memory, job, step, event):
                 return jobs.NEEDS_ROOM
-            if learn_features(memory, panel, job, event):
+            label = job.class_places[job.labels[step]]
+            if learn_features(memory, panel, job, event, label):
                 read_row(memory, job, job.rows[step], event)
             learn_categories(memory, panel, job, event, results)
             learn(memory, panel, job, step, event)
             results.tally[jobs.LOST_FEATURES] += event.strangers
-            memory.core.lessons += 1
+            _count_lesson(memory, label)
         results.tally[STEP], results.tally[ANSWERED] = step + 1, 0
     return jobs.DONE
 
@@ -71,10 +72,21 @@ def _is_lesson(memory: Memory, job: Job, step: int, results: Results) -> bool:
     """Whether the step teaches. A class beyond the limit does not, and is counted."""
     if not job.actions[step] & (LEARN | LEARN_LATE) or job.labels[step] == NO_LABEL:
         return False
-    if job.class_places[job.labels[step]] == UNKNOWN and memory.core.classes >= memory.limits.max_classes:
+    core = memory.core
+    is_full = core.classes >= memory.limits.max_classes and core.labels < core.next_class_sweep
+    if is_full and job.class_places[job.labels[step]] == UNKNOWN:
+        core.labels += 1
         results.tally[jobs.LOST_CLASSES] += 1
         return False
     return True
+
+
+@inlined
+def _count_lesson(memory: Memory, label: int) -> None:
+    memory.classes[label].lessons += 1
+    memory.classes[label].seen = memory.core.labels
+    memory.core.lessons += 1
+    memory.core.labels += 1
 
 
 @inlined
@@ -84,6 +96,7 @@ def _needs_room(memory: Memory, job: Job, step: int, event: Record) -> bool:
     return bool(
         job.class_places[job.labels[step]] == UNKNOWN
         or (event.strangers > 0 and (memory.limits.vacancies > 0 or core.lessons >= core.next_sweep))
+        or 0 < core.flood_ends <= core.lessons
         or len(memory.clusters) == core.clusters < memory.limits.max_clusters
         or core.categories + core.features > len(memory.categories)
         or (memory.limits.grid_intervals > 0 and len(memory.groups) < len(memory.clusters))

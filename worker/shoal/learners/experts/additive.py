@@ -6,10 +6,10 @@ from typing import Annotated, NamedTuple
 from shoal.kernels.arrays import Floats, Record
 from shoal.kernels.compiled import inlined
 from shoal.learners.arithmetic import add_rows, fill, move_rows, set_errors, softmax
-from shoal.learners.classifier.memory import BIAS, BINS, Memory
+from shoal.learners.classifier.memory import BIAS, BINS, Memory, bin_count
 from shoal.learners.experts.expert import Expert, Opinion, working
 from shoal.learners.kalman import BIAS_VARIANCE, NEGLIGIBLE, VARIANCE, curvature_of, kalman_steps, variance_of
-from shoal.learners.layout import REAL, Array, Lengths
+from shoal.learners.layout import REAL, Array
 
 FIRST_BIN_VARIANCE = 2.5
 FIRST_EFFECT_VARIANCE = 1.0
@@ -18,13 +18,9 @@ BIN_NOISE = 0.004
 EFFECT_NOISE = 0.015
 
 
-def _bins(lengths: Lengths) -> int:
-    return lengths["features"] * BINS
-
-
 class Effects(NamedTuple):
-    by_bin: Annotated[Floats, Array((_bins, "classes"), REAL)]
-    bin_variances: Annotated[Floats, Array((_bins,), VARIANCE)]
+    by_bin: Annotated[Floats, Array((bin_count, "classes"), REAL)]
+    bin_variances: Annotated[Floats, Array((bin_count,), VARIANCE)]
     by_category: Annotated[Floats, Array(("categories", "classes"), REAL)]
     category_variances: Annotated[Floats, Array(("categories",), VARIANCE)]
     work: Annotated[Record, working(1)]

@@ -56,7 +56,7 @@ _NODE = {
         ("u2", 2), 0, _nodes
     ),  # For events that pass the test, and fail it. A leaf is its own.
 }
-_EXAMPLE = {"label": CLASS_PLACE, "weight": Values("f4", 1, 1e3)}
+_EXAMPLE = {"label": CLASS_PLACE, "weight": Values("f4", 0, 1e3)}  # 0 once its class is forgotten.
 _WORK = working(
     1,
     laid_out=("f4", (WINDOW, WIDTH)),

@@ -14,6 +14,7 @@ from shoal.kernels.spans import write_integer
 from shoal.learners.batch import Table
 from shoal.learners.forecaster.history import FEATURE_BYTES
 from shoal.learners.forecaster.memory import KEYS, ROWS, InputRows
+from shoal.learners.settings import FeatureTypes
 
 Keys = NDArray[np.uint16]
 
@@ -43,7 +44,7 @@ class HashedFeatures(NamedTuple):
         return HashedFeatures(self.names[rows], self.words[rows], self.numbers[rows])
 
 
-def features_of(table: Table, limit: int) -> tuple[HashedFeatures, NDArray[np.bool_]]:
+def features_of(table: Table, limit: int, types: FeatureTypes) -> tuple[HashedFeatures, NDArray[np.bool_]]:
     """Each row's first `limit` features that have a value, and whether it had more."""
     usable = ~np.isnan(table.numbers) | (table.words >= 0)
     before = np.concatenate([[0], usable.cumsum()])[table.starts]
@@ -56,6 +57,14 @@ def features_of(table: Table, limit: int) -> tuple[HashedFeatures, NDArray[np.bo
     features.names[where] = _keys(table.names)[table.columns[cells]]
     features.words[where] = _keys([*table.texts, ""])[table.words[cells]]
     features.numbers[where] = table.numbers[cells].clip(-_LARGEST, _LARGEST)
+    if types.categories:
+        is_code = np.array([types.declared(name) == "categories" for name in table.names], np.bool_)
+        coded = is_code[table.columns[cells]] & ~np.isnan(table.numbers[cells])
+        at = where[0][coded], where[1][coded]
+        features.words[at], features.numbers[at] = (
+            _keys(list(map(repr, features.numbers[at].tolist()))),
+            np.nan,
+        )
     return features, counts > limit
 
 

@@ -13,6 +13,7 @@ from shoal.learners.batch import NO_LABEL, Answers, Table
 from shoal.learners.forecaster.features import features_of
 from shoal.learners.forecaster.forecaster import Forecaster
 from shoal.learners.forecaster.records import FUTURE, PeriodRecords
+from shoal.learners.settings import FeatureTypes
 from shoal.monitor.forecast_scorer import Scorer
 from shoal.pipeline.batch import TOMBSTONE, Batch
 from shoal.pipeline.forecast.calendar import Calendar
@@ -36,7 +37,11 @@ _UNCOMPRESSED_PARTS = 10
 
 class ForecastStage:
     def __init__(
-        self, settings: ForecastSettings, partitions: Mapping[int, PartitionState], partition_count: int
+        self,
+        settings: ForecastSettings,
+        partitions: Mapping[int, PartitionState],
+        partition_count: int,
+        types: FeatureTypes,
     ) -> None:
         """Raises ShoalError if a plugin is missing or faulty."""
         self._settings, self._partitions, self._partition_count = settings, partitions, partition_count
@@ -44,7 +49,7 @@ class ForecastStage:
         limits = EntityLimits(round(settings.idle * 1000), room, room // _UNCOMPRESSED_PARTS)
         self._histories = Histories(partitions, limits)
         self._calendar = Calendar(settings.period, settings.timezone) if settings.period else None
-        self._scorer = Scorer(settings)
+        self._scorer, self._types = Scorer(settings), types
         self._objective = None
         if settings.objective:
             self._objective = MetricObjective(self._scorer.metrics[settings.objective], settings.horizon)
@@ -82,7 +87,7 @@ class ForecastStage:
         self, forecaster: Forecaster, plan: HistoryPlan, table: Table, learning: bool, result: Forecasted
     ) -> None:
         classes, visits = BatchLabels(), plan.visits
-        records = _records(plan, table, classes, forecaster, result.counts)
+        records = _records(plan, table, classes, forecaster, result.counts, self._types)
         served = forecaster.run(
             records,
             classes.labels,
@@ -105,7 +110,12 @@ class ForecastStage:
 
 
 def _records(
-    plan: HistoryPlan, table: Table, classes: BatchLabels, forecaster: Forecaster, counts: Counter[str]
+    plan: HistoryPlan,
+    table: Table,
+    classes: BatchLabels,
+    forecaster: Forecaster,
+    counts: Counter[str],
+    types: FeatureTypes,
 ) -> PeriodRecords:
     visits, settings = plan.visits, forecaster.settings
     rows = np.array([visit.row for visit in visits])
@@ -113,7 +123,7 @@ def _records(
     if len(made_up := np.flatnonzero(rows < 0)):
         rows[made_up] = table.size + np.arange(len(made_up))
         table = stacked([table, table_of_events([visits[place].event for place in made_up.tolist()])])
-    features, cut = features_of(table, settings.max_features)
+    features, cut = features_of(table, settings.max_features, types)
     counts["too_wide"] += int(cut[rows].sum())
     futures = np.full((len(visits), settings.horizon), NO_LABEL, np.int32)
     for row in np.flatnonzero(kinds == FUTURE).tolist():
