@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from shoal.pipeline.forecast.calendar import Calendar
+from shoal.records.calendar import Calendar
 from tests.rig.panels import Run
 
 MINUTE = 60_000

@@ -14,9 +14,9 @@ from shoal.errors import DamagedError
 from shoal.learners.forecaster.records import ANSWER, CORRECT
 from shoal.learners.forecaster.scale import number_in
 from shoal.learners.labels import class_name
-from shoal.pipeline.forecast.calendar import Calendar
 from shoal.pipeline.forecast.tally import Tally
 from shoal.pipeline.forecast.visits import ERASE, Visit, time_of
+from shoal.records.calendar import Calendar
 from shoal.records.types import Event
 from shoal.state.gauges import ERASED
 from shoal.state.partition import PartitionState

@@ -16,7 +16,6 @@ from shoal.learners.forecaster.records import FUTURE, PeriodRecords
 from shoal.learners.settings import FeatureTypes
 from shoal.monitor.forecast_scorer import Scorer
 from shoal.pipeline.batch import TOMBSTONE, Batch
-from shoal.pipeline.forecast.calendar import Calendar
 from shoal.pipeline.forecast.forecasted import Forecasted
 from shoal.pipeline.forecast.histories import EntityLimits, Histories, HistoryPlan
 from shoal.pipeline.forecast.objective import MetricObjective
@@ -25,6 +24,7 @@ from shoal.pipeline.forecast.splits import count_split
 from shoal.pipeline.forecast.visits import Visit, relevant, time_events, visits_of
 from shoal.pipeline.join import Joined
 from shoal.pipeline.labels import BatchLabels
+from shoal.records.calendar import Calendar
 from shoal.records.scanning.features import table_of_events
 from shoal.records.tables import stacked
 from shoal.state.gauges import CLOCK
