@@ -9,17 +9,17 @@ COPY pyproject.toml README.md ./
 COPY plugins/shoal_metrics plugins/shoal_metrics
 COPY worker worker
 RUN /opt/shoal/bin/pip install --no-cache-dir --ignore-installed '.[aws,registry]'
-COPY deploy/image/ /opt/shoal/bin/
-RUN . /opt/shoal/bin/kernel-target.sh \
+COPY deploy/image/ /opt/shoal/image/
+RUN . /opt/shoal/image/kernel-target.sh \
     && NUMBA_CACHE_DIR=/opt/shoal/kernels /opt/shoal/bin/python -m shoal.pipeline.warmup \
-    && chmod -R a+rX /opt/shoal/kernels
+    && chmod -R a+rX /opt/shoal/kernels && chmod -R a+rx /opt/shoal/image
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title="Shoal" \
       org.opencontainers.image.description="A worker that learns from a Kafka stream while it serves it"
 RUN useradd --uid 10001 --user-group --create-home --home-dir /opt/plugins shoal && chmod 755 /opt/plugins
 COPY --from=build /opt/shoal /opt/shoal
-ENV PATH=/opt/shoal/bin:$PATH \
+ENV PATH=/opt/shoal/image:/opt/shoal/bin:$PATH \
     PYTHONUSERBASE=/opt/plugins \
     PIP_USER=1 \
     PIP_NO_CACHE_DIR=1 \
@@ -29,5 +29,5 @@ ENV PATH=/opt/shoal/bin:$PATH \
 USER 10001:10001
 VOLUME /tmp
 EXPOSE 9464
-ENTRYPOINT ["/bin/sh", "/opt/shoal/bin/entrypoint.sh"]
+ENTRYPOINT ["/opt/shoal/image/shoal"]
 CMD ["run"]

@@ -69,7 +69,7 @@ def worker(images, with_plugin, deployment, tmp_path):
     print(worker.text)
 
 
-def test_the_charts_pod_starts_quickly_serves_with_a_plugin_and_stops_cleanly(worker, deployment):
+def test_the_charts_pod_starts_quickly_serves_with_a_plugin_and_stops_cleanly(worker, deployment, images):
     started = time.monotonic()
     worker.ready()
     print(f"Ready after {time.monotonic() - started:.1f} s")
@@ -82,6 +82,15 @@ def test_the_charts_pod_starts_quickly_serves_with_a_plugin_and_stops_cleanly(wo
     deployment.send(with_late_labels(events, 40), key=None, partition=0)
     worker.wait_for("shoal_predictions_total", 2000)
     worker.wait_for("shoal_forecast_score_count", 1, plugin="head_start")
+
+    # As `kubectl exec` runs them: by name, and past the entry point.
+    runner = images.runner("shoal-worker", variables={"NUMBA_DEBUG_CACHE": "1"})
+    for command in (["model", "show"], ["check", "--horizon=2"]):
+        said = subprocess.run(
+            [*runner, "shoal", *command, *deployment.flags], capture_output=True, text=True
+        ).stdout
+        assert "[cache] data loaded" in said
+        assert "[cache] data saved" not in said, "a kernel was compiled at run time"
 
     # buildah would answer a signal by killing the container. A shell in between would keep it from the worker.
     inside = psutil.Process(worker.process.pid).children(recursive=True)
