@@ -95,9 +95,8 @@ networkPolicy:
   # The peers that may read the metrics. By default every pod in the cluster.
   metricsFrom:
     - namespaceSelector: {}
-  # Beside DNS. Add the schema registry's port, if you use one.
-  egress:
-    - ports: [{port: 9092}, {port: 9093}, {port: 9094}]
+  # Rules beside DNS. By default: ports 9092 to 9094, and those of the brokers, the registry and the login's endpoints.
+  egress: []
 
 # Scaling on the lag of the events topic. Needs KEDA, and replaces replicaCount.
 keda:
@@ -106,7 +105,7 @@ keda:
   maxReplicas: 6
   # The records that may wait for each replica.
   lagThreshold: 100000
-  # The name of a TriggerAuthentication, where Kafka needs credentials.
+  # The name of a TriggerAuthentication, where Kafka needs a login or a certificate.
   authentication: ""
-  # More fields of KEDA's Kafka trigger, such as `tls` or `sasl`.
+  # More fields of KEDA's Kafka trigger, such as `tls`, `sasl` or other `bootstrapServers`.
   metadata: {}

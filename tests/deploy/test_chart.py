@@ -10,6 +10,7 @@ from tests.rig.kubernetes import CHART, helm, rendered
 from tests.rig.pods import variables_of
 
 BROKERS = "--set=kafka.brokers=kafka:9092"
+FROM_A_SECRET = "credentials[0].secret=a,credentials[0].key=b,credentials[0].setting="
 
 
 def settings_of(objects, folder):
@@ -65,6 +66,9 @@ def test_values_reach_the_worker_as_they_were_meant(tmp_path):
         (r"settings.registry.basic\.auth\.user\.info=bob:hunter2", "under `credentials`"),
         ("settings.registry.url=https://bob:hunter2@registry.example", "under `credentials`"),
         ("prometheusRule.enabled=true,prometheusRule.disabled={ShoalDirft}", "no alert ShoalDirft"),
+        (r"keda.enabled=true,settings.kafka.security\.protocol=SASL_SSL", "keda.authentication"),
+        (f"keda.enabled=true,{FROM_A_SECRET}kafka.ssl.ca.pem", "keda.authentication"),
+        (f"networkPolicy.enabled=true,{FROM_A_SECRET}registry.url", "networkPolicy.egress"),
     ],
 )
 def test_a_mistake_is_refused_by_name(assignment, message):
@@ -80,6 +84,50 @@ def test_keda_watches_the_workers_own_group_and_topic(tmp_path):
     assert trigger["metadata"]["topic"] == settings_of(objects, tmp_path).topic("events") == "payments"
     assert trigger["metadata"]["consumerGroup"] == "risk"
     assert "replicas" not in objects["StatefulSet", "fraud-shoal"]["spec"]
+
+
+def with_values(folder, values):
+    (folder / "values.yaml").write_text(json.dumps(values))
+    return "--namespace=risk", "--values", folder / "values.yaml"
+
+
+def test_keda_gets_names_that_resolve_from_its_own_namespace_and_tls(tmp_path):
+    brokers = [
+        "kafka",
+        "SSL://kafka-0.kafka:9093",
+        "kafka.shared:1",
+        "b-1.example.com:2",
+        "10.0.0.1:3",
+        "[::1]:4",
+    ]
+    values = {"kafka": {"brokers": brokers}, "keda": {"enabled": True}}
+    values["settings"] = {"kafka": {"security_protocol": "ssl"}}
+    (trigger,) = rendered(*with_values(tmp_path, values))["ScaledObject", "fraud-shoal"]["spec"]["triggers"]
+    expected = ["kafka.risk.svc:9092", "kafka-0.kafka.risk.svc:9093", *brokers[2:]]
+    assert trigger["metadata"]["bootstrapServers"].split(",") == expected
+    assert trigger["metadata"]["tls"] == "enable"
+
+    values["keda"] |= {"authentication": "mine", "metadata": {"bootstrapServers": "other:1"}}
+    values["settings"] = {"kafka": {"security.protocol": "SASL_SSL"}}
+    (trigger,) = rendered(*with_values(tmp_path, values))["ScaledObject", "fraud-shoal"]["spec"]["triggers"]
+    assert (trigger["authenticationRef"], trigger["metadata"]["bootstrapServers"]) == (
+        {"name": "mine"},
+        "other:1",
+    )
+    assert "tls" not in trigger["metadata"]
+
+
+def test_the_network_policy_opens_the_ports_that_the_settings_name_or_only_those_given(tmp_path):
+    values = {"kafka": {"brokers": "a:9096, b:9096"}, "networkPolicy": {"enabled": True}}
+    values["settings"] = {"registry": {"url": "http://one:8081/api,https://two"}}
+    _, rule = rendered(*with_values(tmp_path, values))["NetworkPolicy", "fraud-shoal"]["spec"]["egress"]
+    assert sorted(each["port"] for each in rule["ports"]) == [443, 8081, 9092, 9093, 9094, 9096]
+
+    values["networkPolicy"]["egress"] = given = [{"to": [{"podSelector": {}}]}]
+    assert (
+        rendered(*with_values(tmp_path, values))["NetworkPolicy", "fraud-shoal"]["spec"]["egress"][1:]
+        == given
+    )
 
 
 def test_the_dashboards_arrive_unchanged():

@@ -19,5 +19,7 @@ spec:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
     {{- range .Values.networkPolicy.egress }}
     - {{ toJson . }}
+    {{- else }}
+    - ports: {{ include "shoal.egressPorts" . }}
     {{- end }}
 {{- end }}

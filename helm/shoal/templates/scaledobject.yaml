@@ -16,14 +16,12 @@ spec:
   triggers:
     - type: kafka
       metadata:
-        bootstrapServers: {{ include "shoal.brokers" . | quote }}
         consumerGroup: {{ .Values.settings.group | default (include "shoal.deployment" .) | quote }}
         topic: {{ include "shoal.topic" (list . "events") | quote }}
         lagThreshold: {{ int .Values.keda.lagThreshold | quote }}
         offsetResetPolicy: {{ .Values.settings.start | default "earliest" }}
-        {{- with .Values.keda.metadata }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- $way := set (include "shoal.kedaLogin" . | fromJson) "bootstrapServers" (include "shoal.kedaBrokers" .) }}
+        {{- merge (deepCopy .Values.keda.metadata) $way | toYaml | nindent 8 }}
       {{- with .Values.keda.authentication }}
       authenticationRef: {name: {{ quote . }}}
       {{- end }}
