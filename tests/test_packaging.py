@@ -1,10 +1,14 @@
-"""A plain install, in a clean environment outside the checkout, does all that the README says."""
+"""A plain install, in a clean environment outside the checkout, does all that the README says.
+
+The wheel is installed with the lowest versions that it declares, and the repository with the newest.
+"""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from textwrap import dedent
 
@@ -54,16 +58,47 @@ def lend_caches(packages):
                 shutil.copy(path, twin)
 
 
-@pytest.mark.parametrize("source", [wheel, repository])
-def test_a_plain_install_runs_every_command(source, tmp_path, monkeypatch, deployment):
+def lowest_versions():
+    """Of every direct dependency but numba, which has one minor release and must be the one that lends the kernels."""
+    extras = ["--extra=aws", "--extra=registry", f"numba=={version('numba')}"]
+    return ["--resolution=lowest-direct", f"--requirements={ROOT / 'pyproject.toml'}", *extras]
+
+
+def use_the_extras(python):
+    script = """
+        import inspect
+        from aws_msk_iam_sasl_signer.MSKAuthTokenProvider import generate_auth_token
+        from shoal.config import Settings
+        from shoal.kafka.registry import SchemaRegistry
+        from shoal.records.decoding import Decoder
+        from shoal.records.formats.framed import WriterSchema
+
+        inspect.signature(generate_auth_token).bind("a region")  # Calling it would look for AWS's credentials.
+        proto = 'syntax = "proto3"; import "confluent/type/decimal.proto"; message M { confluent.type.Decimal x = 1; }'
+        avro = '{"type": "record", "name": "M", "fields": [{"name": "x", "type": "float"}]}'
+        for kind, schema, payload in [("protobuf", proto, "000a050a017d1801"), ("avro", avro, "00004841")]:
+            reading = {"input": {"events": {"format": kind, "label": "y"}}, "registry": {"url": "http://127.0.0.1"}}
+            SchemaRegistry(settings := Settings.model_validate(reading))
+            decoder = Decoder(settings, "events", lambda _: WriterSchema(kind, schema, {}))
+            print(decoder.events([bytes.fromhex("0000000001" + payload)], [None])[0].features)
+    """
+    assert run(python, "-c", dedent(script)).stdout == "{'x': 12.5}\n" * 2
+
+
+@pytest.mark.parametrize(("source", "lowest"), [(wheel, True), (repository, False)])
+def test_a_plain_install_runs_every_command(source, lowest, tmp_path, monkeypatch, deployment):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     python, shoal = tmp_path / "env/bin/python", tmp_path / "env/bin/shoal"
     run(*UV, "venv", "--python", sys.executable, "env")
-    run(*UV, "pip", "install", "--python", python, source(tmp_path / "source"))
+    run(*UV, "pip", "install", "--python", python, source(tmp_path / "source"), *lowest_versions() * lowest)
     lend_caches(next(tmp_path.glob("env/lib/*/site-packages")))
     rows = write_csv(tmp_path / "rows.csv", labelled_events(500))
+
+    if lowest:
+        use_the_extras(python)
+    assert "backtest" in run(shoal, "--help").stdout
 
     done = run(shoal, "backtest", rows, "--json", "--report", "report.html", "--save", "model")
     assert json.loads(done.stdout)["accuracy"] > 0.7
@@ -73,6 +108,7 @@ def test_a_plain_install_runs_every_command(source, tmp_path, monkeypatch, deplo
     assert run(python, "-c", loading).stdout == "high\n"
 
     run(shoal, "send", rows, *deployment.flags)
+    assert "Ready to run" in run(shoal, "check", *deployment.flags).stdout
     worker = deployment.start(program=[str(shoal)])
     assert "recovered to" in run(shoal, "demo", "--seconds", 1).stdout
     assert len(deployment.records("predictions", 500)) == 500
