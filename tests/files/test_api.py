@@ -225,3 +225,12 @@ def test_the_forecasters_refusals(tmp_path):
     Classifier().save(tmp_path / "model")
     with pytest.raises(ShoalError, match="no forecaster"):
         Forecaster.load(tmp_path / "model")
+
+
+def test_a_saved_model_carries_its_decision(backtest, tmp_path):
+    backtest(flat(EVENTS), "--save", "first", "--set", "decision={positive: high, threshold: 0.05}")
+    Classifier.load(tmp_path / "first").save(tmp_path / "second")
+    expected = list(trained(decision=Decision("high", 0.05)).predict_many(X))
+    assert list(Classifier.load(tmp_path / "second").predict_many(X)) == expected
+    likeliest = list(Classifier.load(tmp_path / "second", Decision()).predict_many(X))
+    assert likeliest == list(trained().predict_many(X)) != expected

@@ -123,7 +123,7 @@ def test_the_model_is_operated_live_on_every_replica(deployment, tmp_path):
     assert json.loads(shoal("model", "show", saved, "--json").stdout)["checksum"] == checksum
 
     assert workers[0].stop() == 0
-    assert "preset cannot change" in deployment.start("model.preset=paper").failure()
+    assert "learned with preset = default" in deployment.start("model.preset=paper").failure()
     workers[0] = deployment.start("model.max_clusters=2048").ready()
     assert agreed(workers, "shoal_model_epoch", 2) != checksum
     assert deployment.model()["settings"]["max_clusters"] == 2048

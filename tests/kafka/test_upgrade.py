@@ -57,7 +57,7 @@ def delete_snapshots(deployment, offset):
 def check_the_new_release_does_no_harm_unasked(deployment):
     assert deployment.model()["lessons"] > 0
     assert "earlier release" in deployment.command("model", "pause", check=False).stderr
-    assert "preset cannot change" in deployment.start(*SETTINGS, "model.preset=paper").failure()
+    assert "learned with preset = default" in deployment.start(*SETTINGS, "model.preset=paper").failure()
     assert (
         "registry"
         in deployment.start(*SETTINGS, "registry.url=http://127.0.0.1:1", "registry.typo=1").failure()

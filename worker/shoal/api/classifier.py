@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,7 @@ from shoal.api.singles import Singles
 from shoal.api.values import label_from, required_label, values_of
 from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Steps
 from shoal.learners.decision import decide
-from shoal.learners.labels import Label
+from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import ClassifierSettings, Decision, FeatureTypes, ModelSettings
 from shoal.pipeline.labels import BatchLabels
 from shoal.replica.model import Model
@@ -49,6 +50,8 @@ class Classifier(_Base):
         features: FeatureTypes | None = None,
     ) -> None:
         self.model, self.decision = model or ModelSettings(), decision or Decision()
+        if self.decision.positive is not None:  # It may be the label itself, such as 1 or True.
+            self.decision = replace(self.decision, positive=class_name(self.decision.positive))
         self.features = features or FeatureTypes()
         self._learned = Model.empty(ClassifierSettings.of(self.model, self.features))
         self._singles, self._lock = Singles(), threading.Lock()
@@ -118,16 +121,18 @@ class Classifier(_Base):
         return self._labels(rows, self._run(rows, y, PREDICT | LEARN, delay))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """In the format of `shoal model export` and `import`."""
+        """In the format of `shoal model export` and `import`, with the decision."""
         with self._lock:
-            Path(path).write_bytes(self._current().pack())
+            Path(path).write_bytes(replace(self._current(), decision=self.decision).pack())
 
     @classmethod
     def load(cls, path: str | PathLike[str], decision: Decision | None = None) -> Self:
-        """Raises ShoalError if the file is damaged. Loading runs no code from it."""
+        """It decides as the file says, unless `decision` is given. Raises ShoalError if the file is damaged."""
         learned = _unpacked(Path(path).read_bytes())
         settings = learned.classifier.settings
-        classifier = cls(settings.part(ModelSettings), decision, settings.part(FeatureTypes))
+        classifier = cls(
+            settings.part(ModelSettings), decision or learned.decision, settings.part(FeatureTypes)
+        )
         classifier._learned = learned
         return classifier
 
@@ -174,4 +179,5 @@ def _normalised(answers: Answers) -> NDArray[np.float64]:
 
 def _unpacked(data: bytes) -> Model:
     """A deployment's epoch and pause do not come along."""
-    return Model(Model.unpack(data)[0].classifier, configured=True)
+    stored = Model.unpack(data)[0]
+    return Model(stored.classifier, configured=True, decision=stored.decision)

@@ -95,7 +95,8 @@ def required_label(value: object) -> Label:
 
 def values_of(column: Any, size: int, name: str) -> list[Any]:
     """A list, an array or a series of any data frame library; or a frame or an array of one column."""
-    if len(shape := getattr(column, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(column, "shape", ())
+    if len(shape) == 2:
         if shape[1] != 1:
             raise ValueError(f"{name} must be one column, not {shape[1]:,}")
         frame = nw.from_native(column, eager_only=True, pass_through=True)

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shoal.cli.options import Json, KafkaOptions, grouped
+from shoal.cli.options import Horizon, Json, KafkaOptions, grouped
 from shoal.errors import ShoalError
 
 if TYPE_CHECKING:
     from shoal.kafka.commands.control import Deployment
     from shoal.replica.model import Model
+    from shoal.replica.settings import SharedSettings
 
 app = typer.Typer(
-    help="Look into, save, seed, roll back or freeze a deployment's model.\n\nExample: shoal model show --name fraud",
+    help="Look into, save, seed, roll back or steer a deployment's model.\n\nExample: shoal model show --name fraud",
     no_args_is_help=True,
 )
 _REACH = "Every replica follows within moments."
@@ -57,7 +58,7 @@ def export(
 
     model = _connect(kafka).model()
     with replacing(file) as saved:
-        saved.write(model.pack())
+        saved.write(model.exported())
     print(f"Saved a model of {model.classifier.lessons:,} lessons to {file}.")
 
 
@@ -73,9 +74,11 @@ def import_(
 
     Example: shoal model import fraud.shoal --name fraud
     """
+    from shoal.replica.changes import importing
+
     model = _load(file)
-    _connect(kafka, create=True).replace(model)
-    print(f"Imported a model of {model.classifier.lessons:,} lessons. {_REACH}")
+    notes = _connect(kafka, create=True).change(lambda current: importing(current, model))
+    print(f"Imported a model of {model.classifier.lessons:,} lessons. {_REACH}", *notes, sep="\n")
 
 
 @app.command()
@@ -90,10 +93,40 @@ def rollback(
 
     Example: shoal model rollback 2027-03-01T08:00 --name fraud
     """
-    target = _target(to)
-    snapshot = _connect(kafka).roll_back(target)
+    from shoal.replica.changes import restoring
+
+    target, deployment = _target(to), _connect(kafka)
+    snapshot, model = deployment.snapshot(target)
+    notes = deployment.change(lambda current: restoring(current, model))
     written = datetime.fromtimestamp(snapshot.time, UTC)
-    print(f"Rolled back to snapshot {snapshot.offset} of {written:%F %T} UTC. {_REACH}")
+    print(f"Rolled back to snapshot {snapshot.offset} of {written:%F %T} UTC. {_REACH}", *notes, sep="\n")
+
+
+@app.command()
+@grouped
+def configure(kafka: KafkaOptions, horizon: Horizon = None) -> None:
+    """Put these model, forecast and decision settings in force. Those not given take their defaults.
+
+    Example: shoal model configure --config fraud.yaml
+    """
+    from shoal.replica.changes import configuring
+
+    wanted = _shared(kafka, horizon)
+    notes = _connect(kafka).change(lambda current: configuring(current, wanted))
+    print("\n".join([*notes, _REACH]) if notes else "Those settings are in force already.")
+
+
+@app.command()
+@grouped
+def discard_forecaster(kafka: KafkaOptions, horizon: Horizon = None) -> None:
+    """Forget all that the forecaster has learned. With a horizon, a new one begins under these forecast settings.
+
+    Example: shoal model discard-forecaster --name care --horizon 6
+    """
+    from shoal.replica.changes import discarding_forecaster
+
+    wanted = _shared(kafka, horizon).forecast
+    print(*_connect(kafka).change(lambda current: discarding_forecaster(current, wanted)), _REACH, sep="\n")
 
 
 @app.command()
@@ -122,6 +155,12 @@ def _connect(kafka: KafkaOptions, create: bool = False) -> "Deployment":
     from shoal.kafka.commands.control import Deployment
 
     return Deployment(kafka.clients(), create)
+
+
+def _shared(kafka: KafkaOptions, horizon: int | None) -> "SharedSettings":
+    from shoal.replica.settings import SharedSettings
+
+    return SharedSettings.of(kafka.settings(forecast__horizon=horizon))
 
 
 def _load(file: Path) -> "Model":

@@ -11,6 +11,7 @@ from rich.table import Table
 from shoal.cli.terminal import out
 from shoal.kafka.storage.snapshots import StoredSnapshot
 from shoal.learners.classifier.description import ClusterDescription, FeatureInCluster
+from shoal.learners.decision import describe_decision
 from shoal.learners.labels import class_name
 from shoal.replica.model import Model
 from shoal.report.text import shown
@@ -32,6 +33,7 @@ def print_model(
     forecaster = model.forecaster.describe() if model.forecaster else None
     if as_json:
         details = {"sizes": classifier.sizes(), "settings": asdict(classifier.settings), "snapshots": kept}
+        details["decision"] = asdict(model.decision)
         print(
             msgspec.json.encode(
                 facts | details | {"forecaster": forecaster, "clusters": classifier.describe()}
@@ -39,6 +41,7 @@ def print_model(
         )
         return
     out.print(", ".join(f"{name} {value}" for name, value in (facts | classifier.sizes()).items()))
+    out.print(f"Decision: {describe_decision(model.decision)}")
     if forecaster:
         out.print("Forecaster: " + ", ".join(f"{name} {value}" for name, value in forecaster.items()))
     _print_clusters(classifier.describe())

@@ -96,9 +96,12 @@ class ForecastLessons(_Lesson, tag="forecast"):
 
 
 class Configure(_Lesson):
-    """The model settings from here on."""
+    """The shared settings from here on."""
 
     settings: dict[str, Any]
+    """Any of `model`, `forecast` and `decision`. A part that is absent stays as it is."""
+    starts: dict[str, dict[str, str]] = {}
+    """The instance that wrote it as it started, with the digests of all its own settings."""
 
 
 class Pause(_Lesson):
@@ -108,7 +111,7 @@ class Pause(_Lesson):
 
 
 class Replace(_Lesson):
-    """A rollback or an import: a whole packed model, which starts a new epoch."""
+    """A rollback or an import: a whole packed model, which starts a new epoch. A learner that it lacks stays."""
 
     model: bytes
 

@@ -23,6 +23,8 @@ class Snapshot(msgspec.Struct):
     configured: bool
     learners: dict[str, dict[str, Any]]
     revision: dict[str, int] = {}
+    decision: dict[str, Any] = {}
+    starts: dict[str, dict[str, str]] = {}
 
 
 SNAPSHOT = Format[Snapshot]("snapshot", Snapshot, (by_named_parts,))

@@ -18,6 +18,12 @@ def decide(answers: Answers, decision: Decision) -> NDArray[np.intp]:
     return places
 
 
+def describe_decision(decision: Decision) -> str:
+    if decision.positive is not None:
+        return f"{decision.positive!r} from a probability of {decision.threshold:g}"
+    return f"the least costly class, by {decision.costs}" if decision.costs else "the likeliest class"
+
+
 def _merits(answers: Answers, decision: Decision) -> NDArray[np.floating]:
     if decision.is_likeliest:
         return answers.probabilities

@@ -91,7 +91,7 @@ class Pipeline:
     def finish(self, plan: Plan, answers: Answers) -> Outcome:
         """Store the events that wait, score those that got their label, and forecast."""
         model, joined, steps, _, teaches_forecaster = plan
-        chosen, answered = decide(answers, self._settings.decision), steps.rows[steps.actions & PREDICT != 0]
+        chosen, answered = decide(answers, model.decision), steps.rows[steps.actions & PREDICT != 0]
         joined.rows.served[answered] = summarise(answers, chosen)
         forecasted = None
         if self._forecasts and (forecaster := model.forecaster):  # First, as it gives events their time.

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
@@ -14,8 +14,9 @@ from shoal.formats.snapshots import SNAPSHOT, Snapshot
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.forecaster.forecaster import Forecaster
 from shoal.learners.forecaster.settings import ForecasterSettings
-from shoal.learners.settings import ClassifierSettings, ModelSettings
+from shoal.learners.settings import Decision, ModelSettings
 from shoal.replica.revisions import exceeds, own_revision, require_known
+from shoal.replica.settings import SharedSettings, Starts, deliberate_changes, with_starts
 
 
 @dataclass
@@ -30,6 +31,9 @@ class Model:
     """That of the log's latest fence. Like the epoch, it belongs to the log and not to the learners."""
     since_fence: int | None = None
     """Counts lessons while an upgrade is under way. No snapshot is written then, so it is never stored."""
+    decision: Decision = field(default_factory=Decision)
+    starts: Starts = field(default_factory=dict)
+    """It belongs to the log, too. A lesson replaces it and never changes it, so copies share it."""
 
     @classmethod
     def empty(cls, settings: ModelSettings | None = None) -> Self:
@@ -38,7 +42,8 @@ class Model:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """A model that has learned nothing, with a forecaster if the settings have a horizon."""
-        return cls.empty().reconfigured(settings.classifier, settings.forecast.shared)
+        shared = SharedSettings.of(settings)
+        return replace(cls.empty().reconfigured(shared.model, shared.forecast), decision=shared.decision)
 
     @classmethod
     def unpack(cls, data: bytes) -> tuple[Self, int]:
@@ -49,23 +54,29 @@ class Model:
             classifier = Classifier.from_state(snapshot.learners["classifier"])
             state = snapshot.learners.get("forecaster")
             forecaster = None if state is None else Forecaster.from_state(state)
+            decision = msgspec.convert(snapshot.decision, Decision)
         except (ValueError, KeyError) as error:
             raise DamagedError(f"The snapshot's model is not valid: {error}") from error
         model = cls(
             classifier, snapshot.epoch, snapshot.paused, snapshot.configured, forecaster, snapshot.revision
         )
-        return model, snapshot.offset
+        return replace(model, decision=decision, starts=snapshot.starts), snapshot.offset
 
     def pack(self, offset: int = 0) -> bytes:
         learners = {"classifier": self.classifier.to_state()}
         if self.forecaster:
             learners["forecaster"] = self.forecaster.to_state()
         snapshot = Snapshot(offset, self.epoch, self.paused, self.configured, learners, self.revision)
+        snapshot.decision, snapshot.starts = asdict(self.decision), self.starts
         return SNAPSHOT.pack(snapshot)
+
+    def exported(self) -> bytes:
+        """Without the names of the deployment's replicas."""
+        return replace(self, starts={}).pack()
 
     def checksum(self) -> str:
         """Twelve hexadecimal digits, so that a Prometheus sample holds it exactly."""
-        return xxh3_64_hexdigest(self.pack())[:12]
+        return xxh3_64_hexdigest(self.exported())[:12]
 
     def copy(self) -> Self:
         forecaster = self.forecaster and self.forecaster.copy()
@@ -75,27 +86,38 @@ class Model:
     def forecasting(self) -> ForecasterSettings:
         return self.forecaster.settings if self.forecaster else ForecasterSettings()
 
+    @property
+    def shared(self) -> SharedSettings:
+        return SharedSettings(self.classifier.settings, self.forecasting, self.decision)
+
     def reconfigured(self, settings: ModelSettings, forecasting: ForecasterSettings) -> Self:
-        """Raises ValueError, with the reason, if what was learned cannot be kept."""
+        """Raises ValueError, with the reason, if a learner cannot keep what it knows. A horizon of 0 drops one."""
         classifier, forecaster = self.classifier.reconfigured(settings), None
         if forecasting.horizon:
             make = self.forecaster.reconfigured if self.forecaster else Forecaster
             forecaster = make(forecasting)
         return replace(self, classifier=classifier, forecaster=forecaster, configured=True)
 
-    def lessons_to_adopt(self, settings: Settings) -> list[Lesson]:
-        """What the log needs for these settings to take effect."""
-        forecasting = settings.forecast.shared if settings.forecast.horizon else ForecasterSettings()
-        if self.configured and (settings.classifier, forecasting) == (
-            self.classifier.settings,
-            self.forecasting,
-        ):
+    def lessons_to_adopt(self, settings: Settings, instance: str = "") -> list[Lesson]:
+        """What the log needs when a replica starts with these settings. Raises ShoalError if they must be refused."""
+        own, before = SharedSettings.of(settings), self.starts.get(instance, {})
+        if before == (digests := own.digests()):
             return []
+        if before.get("forecast") != digests["forecast"]:
+            self._require_horizon(own)
+        parts = (
+            deliberate_changes(own, self.shared, self.starts, instance) if self.configured else asdict(own)
+        )
+        self.require_fitting(parts)
+        return [Configure(parts, {instance: digests})]
+
+    def require_fitting(self, parts: dict[str, Any]) -> None:
+        """Raises ShoalError if these parts of the shared settings would lose anything that was learned."""
+        self._require_horizon(wanted := self.shared.updated(parts))
         try:
-            self.reconfigured(settings.classifier, forecasting)
+            self.reconfigured(wanted.model, wanted.forecast)
         except ValueError as error:
             raise ShoalError(f"The model settings cannot change like this once trained: {error}") from None
-        return [Configure({"model": asdict(settings.classifier), "forecast": asdict(forecasting)})]
 
     def next_upgrade_step(self) -> Fence | Upgrade | None:
         """What the log needs before this release may write to it. `revisions.py` explains the steps."""
@@ -116,7 +138,8 @@ class Model:
             case Pause():
                 self.paused = lesson.paused
             case Replace():
-                self._take_learners(self.unpack(lesson.model)[0])
+                given = self.unpack(lesson.model)[0]
+                self._take_learners(replace(given, forecaster=given.forecaster or self.forecaster))
                 self.epoch += 1
             case Fence() if exceeds(lesson.revision, self.revision):
                 require_known(lesson.revision)
@@ -126,15 +149,22 @@ class Model:
                 self._take_learners(self.unpack(lesson.model)[0])
                 self.since_fence = None
 
+    def _require_horizon(self, wanted: SharedSettings) -> None:
+        if self.forecaster and self.forecaster.lessons and not wanted.forecast.horizon:
+            raise ShoalError(
+                f"No horizon is set, but the deployment has a forecaster of {self.forecaster.lessons:,} lessons. "
+                f"Set forecast.horizon={self.forecasting.horizon}, or first run `shoal model discard-forecaster`."
+            )
+
     def _configure(self, lesson: Configure) -> None:
         try:
-            settings = msgspec.convert(lesson.settings["model"], ClassifierSettings)
-            forecasting = msgspec.convert(lesson.settings.get("forecast", {}), ForecasterSettings)
-        except (ValueError, KeyError) as error:
+            wanted = self.shared.updated(lesson.settings)
+        except ValueError as error:
             raise DamagedError(f"The lesson's settings are not valid: {error}") from error
         # Its writer checked it against an earlier model. If it no longer fits, every replica ignores it alike.
         with suppress(ValueError):
-            self._take_learners(self.reconfigured(settings, forecasting))
+            self._take_learners(self.reconfigured(wanted.model, wanted.forecast))
+            self.decision, self.starts = wanted.decision, with_starts(self.starts, lesson.starts)
 
     def _take_learners(self, model: "Model") -> None:
         self.classifier, self.forecaster, self.configured = model.classifier, model.forecaster, True

@@ -1,16 +1,18 @@
 """Operating a live deployment's model. A change is a lesson, so it reaches every replica through the log."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
 from shoal.errors import ShoalError
-from shoal.formats.lessons import Fence, Lesson, Pause, Replace
+from shoal.formats.lessons import Fence, Lesson, Pause
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import LogReader, TrimmedError
 from shoal.kafka.storage.lessons import LessonLog, write_lessons
 from shoal.kafka.storage.snapshots import SnapshotReader, StoredSnapshot
 from shoal.kafka.topics import create_missing, partition_counts
 from shoal.kafka.writer import AbortedError, FencedError, Writer
+from shoal.replica.changes import Change
 from shoal.replica.model import Model
 from shoal.replica.revisions import exceeds, own_revision
 
@@ -38,29 +40,24 @@ class Deployment:
         return [(stored, self._snapshots.load_if_sound(stored)) for stored in self._snapshots.list()]
 
     def set_paused(self, paused: bool) -> None:
-        self._append(Pause(paused), self.model())
+        self.change(lambda _: Change([Pause(paused)], []))
 
-    def replace(self, model: Model) -> None:
-        """The deployment keeps its own model settings, which its workers would put back at their next start."""
-        current = self.model()
-        try:
-            if current.configured:
-                model = model.reconfigured(current.classifier.settings, current.forecasting)
-        except ValueError as error:
-            raise ShoalError(f"That model does not fit the deployment's model settings: {error}") from None
-        self._append(Replace(model.pack()), current)
+    def change(self, plan: Callable[[Model], Change]) -> list[str]:
+        """Make the change that `plan` works out from the current model, and return its notes."""
+        lessons, notes = plan(current := self.model())
+        self._append(lessons, current)
+        return notes
 
-    def roll_back(self, target: int | datetime) -> StoredSnapshot:
-        """To the snapshot of this offset, or to the last sound one made up to this time."""
+    def snapshot(self, target: int | datetime) -> tuple[StoredSnapshot, Model]:
+        """That of this offset, or the last sound one made up to this time."""
         for stored in reversed(self._snapshots.list()):
             wanted = stored.offset == target if isinstance(target, int) else stored.time <= target.timestamp()
             if wanted and (model := self._snapshots.load_if_sound(stored)):
-                self.replace(model)
-                return stored
+                return stored, model
         which = f"numbered {target}" if isinstance(target, int) else f"from {target:%F %T %Z} or before"
         raise ShoalError(f"There is no sound snapshot {which}. `shoal model show` lists those that are kept.")
 
-    def _append(self, lesson: Lesson, current: Model) -> None:
+    def _append(self, lessons: list[Lesson], current: Model) -> None:
         if current.configured and exceeds(own_revision(), current.revision):
             raise ShoalError(
                 "The deployment is of an earlier release, whose workers would stop at this change. Nothing was "
@@ -68,7 +65,7 @@ class Deployment:
             )
         try:
             writer = Writer(self._clients, "_control", self._heartbeat)
-            write_lessons(writer, [Fence(own_revision()), lesson])  # The fence matters only in a new log.
+            write_lessons(writer, [Fence(own_revision()), *lessons])  # The fence matters only in a new log.
             writer.commit()
         except (AbortedError, FencedError) as error:
             raise ShoalError(

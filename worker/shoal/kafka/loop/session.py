@@ -19,7 +19,7 @@ from shoal.kafka.loop.throttle import Throttle
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat, LogReader
 from shoal.kafka.registry import SchemaRegistry
-from shoal.kafka.storage.lessons import LessonLog
+from shoal.kafka.storage.lessons import LessonLog, Start
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import Writer
 from shoal.pipeline.alerts import Alerts
@@ -34,6 +34,7 @@ _RESTORES = 8
 
 def run_session(
     clients: Clients,
+    start: Start,
     sources: list[Source],
     alerts: Alerts,
     metrics: Metrics,
@@ -51,7 +52,7 @@ def run_session(
         pipeline, outbox = Pipeline(settings, partition_count), Outbox(settings, writer, registry, beat)
         # Whatever may refuse the settings comes before this, as an upgrade stops the earlier release's workers.
         lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
-        lessons.adopt(settings, writer)
+        lessons.adopt(start, writer)
         strays = StrayLog(clients, hold(LogReader(clients, "strays")), pipeline.strays, beat)
 
         # Background work. Its threads end before the clients that they use are closed.

@@ -16,6 +16,7 @@ from shoal.kafka.loop.inputs import DisplacedError
 from shoal.kafka.loop.membership import RepartitionedError
 from shoal.kafka.loop.session import run_session
 from shoal.kafka.reader import TrimmedError, patiently
+from shoal.kafka.storage.lessons import Start
 from shoal.kafka.storage.partitions import skip_earlier_events
 from shoal.kafka.writer import AbortedError, FencedError
 from shoal.kernels.compiling import on_first_compile
@@ -56,12 +57,14 @@ class Worker:
                 skip_earlier_events(clients, sources, self._beat)
             on_first_compile(lambda: log.info("compiling the kernels, which is needed only once"))
             warm_up(self._settings)
-            alerts = Alerts(self._settings, instance)
+            alerts, start = Alerts(self._settings, instance), Start(self._settings, instance)
             # A batch makes thousands of containers, which would set off scans of all that the imports left.
             gc.freeze()
             while not self._stop.is_set():
                 try:
-                    run_session(clients, sources, alerts, self._metrics, self._health, self._beat, self._stop)
+                    run_session(
+                        clients, start, sources, alerts, self._metrics, self._health, self._beat, self._stop
+                    )
                 except _RECOVERABLE as error:
                     if isinstance(error, DisplacedError):
                         self._give_way_to_a_namesake(instance, error)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import structlog
 from confluent_kafka import Message
@@ -15,6 +16,7 @@ from shoal.kafka.reader import Heartbeat, LogReader
 from shoal.kafka.storage.snapshots import SnapshotReader
 from shoal.kafka.writer import Writer
 from shoal.replica.replica import Replica
+from shoal.replica.settings import SharedSettings
 
 log = structlog.get_logger()
 
@@ -26,6 +28,15 @@ def write_lessons(writer: Writer, lessons: list[Lesson]) -> bytes:
     block = pack_lessons(lessons)
     writer.write_block("lessons", unique_name("lessons"), block)
     return block
+
+
+@dataclass
+class Start:
+    """A worker offers its settings once in its life, and not again when it recovers."""
+
+    settings: Settings
+    instance: str
+    announced: bool = False
 
 
 class LessonLog:
@@ -69,16 +80,27 @@ class LessonLog:
         self._shared = foreign
         self.replica.refresh()
 
-    def adopt(self, settings: Settings, writer: Writer) -> None:
-        """Bring the log to this release and these settings. A worker calls it before it writes anything else."""
+    def adopt(self, start: Start, writer: Writer) -> None:
+        """Bring the log to this release, and to a worker's new settings, before it writes anything else."""
         # Settings that are refused must be so before the fence stops the workers of an earlier release.
-        self.replica.committed.lessons_to_adopt(settings)
+        self._lessons_for(start)
         while step := self.replica.committed.next_upgrade_step():
             self._commit(writer, [step])
             log.info("put a step of the upgrade into the log", step=type(step).__name__.lower())
-        if lessons := self.replica.committed.lessons_to_adopt(settings):
+        before = self.replica.committed.shared
+        if lessons := self._lessons_for(start):
             self._commit(writer, lessons)
-            log.info("put the model settings into the log")
+        start.announced, shared = True, self.replica.committed.shared
+        if changed := shared.changes_from(before):
+            log.info("put the model settings into the log", parts=[*changed])
+        if overruled := shared.changes_from(SharedSettings.of(start.settings)):
+            advice = "`shoal model configure` with this replica's settings would put those in force"
+            log.warning("follows the deployment's settings, and not its own", advice=advice, **overruled)
+
+    def _lessons_for(self, start: Start) -> list[Lesson]:
+        model = self.replica.committed
+        recovers = start.announced and model.configured
+        return [] if recovers else model.lessons_to_adopt(start.settings, start.instance)
 
     def _commit(self, writer: Writer, lessons: list[Lesson]) -> None:
         write_lessons(writer, lessons)

@@ -46,7 +46,7 @@ class Served:
 class Forecaster(Learner[ForecasterSettings, Memory, Lessons]):
     settings_type, memory_type, edition = ForecasterSettings, Memory, 1
     fixed_settings = ("horizon", "segment", "clusters", "order")
-    way_out = ". To change that, discard the forecaster first by running once with a horizon of 0"
+    way_out = ". To change that, run `shoal model discard-forecaster` with the new settings"
 
     def __init__(self, settings: ForecasterSettings) -> None:
         if not settings.horizon:
