@@ -6,6 +6,29 @@ import pytest
 import structlog
 
 from shoal.cli import app
+from shoal.config import Settings
+from shoal.records.files import Columns, EventFile
+
+
+def events_in(path, spelling=None, settings=None, notes=None, **columns):
+    columns = Columns(**{"label": "label"} | columns)
+    with EventFile(path, columns, Settings(**settings or {}), spelling) as file:
+        if notes is not None:
+            notes += file.notes
+        return [event for rows in file.batches() for event in rows.events]
+
+
+def examples(events):
+    return [(event.features, event.label) for event in events]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="in.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return events_in(tmp_path / name, **options)
+
+    return read
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from datetime import UTC, datetime
 import duckdb
 import pytest
 
-from shoal.config import Settings
 from shoal.errors import ShoalError
-from shoal.records.files import Columns, EventFile, Spelling
+from shoal.records.files import Spelling
+from tests.files.conftest import events_in, examples
 
 HEADER, BODY = "amount,shop,label\n", "1200.5,web,ok\n-3,NA,fraud\n,till,\n"
 CLEAN = HEADER + BODY
@@ -25,27 +25,6 @@ EXPECTED = [
 ]
 JSON_ROWS = [features | {"label": label} for features, label in EXPECTED]
 JSON_LINES = "".join(json.dumps(row) + "\n" for row in JSON_ROWS)
-
-
-def events_in(path, spelling=None, settings=None, notes=None, **columns):
-    columns = Columns(**{"label": "label"} | columns)
-    with EventFile(path, columns, Settings(**settings or {}), spelling) as file:
-        if notes is not None:
-            notes += file.notes
-        return [event for rows in file.batches() for event in rows.events]
-
-
-def examples(events):
-    return [(event.features, event.label) for event in events]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="in.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return events_in(tmp_path / name, **options)
-
-    return read
 
 
 SAME = {
@@ -166,7 +145,7 @@ def test_the_decimal_mark_comes_from_other_columns_or_the_user(read):
     assert read("x,label\n1.200,a\n")[0].features == {"x": 1.2}
 
 
-def test_a_stray_word_among_numbers_is_missing_and_noted(read):
+def test_a_spreadsheets_error_among_numbers_is_missing_and_noted(read):
     events = read("x,label\n#DIV/0!,a\n" + "2,b\n" * 20, notes=(notes := []))
     assert [event.features["x"] for event in events] == [None] + [2] * 20
     assert "'#DIV/0!' in row 1 of column 'x'" in notes[0]

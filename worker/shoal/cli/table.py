@@ -54,24 +54,31 @@ class TableOptions:
         ),
     ] = None
     encoding: Annotated[
-        Literal["utf-8", "utf-16", "latin-1"], Option(case_sensitive=False, help="Of a CSV file.")
+        str, Option(metavar="NAME", help="Any that Python knows, such as cp1252, utf-16 or shift_jis.")
     ] = "utf-8"
+    quotes: Annotated[
+        Literal["doubled", "backslash", "none"] | None,
+        Option(help="How a quote is written inside a quoted cell, where the file leaves it open."),
+    ] = None
 
     def open(self, settings: "Settings", needs_label: bool) -> "EventFile":
         from shoal.cli.terminal import note
-        from shoal.config.records import FeatureLists, split_patterns
+        from shoal.config.records import split_patterns
         from shoal.records.files import Columns, EventFile, Spelling
 
         if self.label_time and not self.time:
             raise ShoalError("--label-time needs --time, the column that says when each row happened.")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise ShoalError(f"{self.encoding!r} is not an encoding; they look like cp1252.") from None
         label = self.label or "label" if needs_label else self.label
         columns = Columns(label, self.id, self.entity, self.period, self.time, self.label_time)
         missing = tuple(self.missing or Spelling.missing)
-        spelling = Spelling(self.decimal, self.date_format, self.encoding, missing)
-        lists = FeatureLists(
-            include=split_patterns(*self.include or ()) or settings.features.include,
-            exclude=settings.features.exclude + split_patterns(*self.exclude or ()),
-        )
+        spelling = Spelling(self.decimal, self.date_format, self.encoding, missing, self.quotes)
+        include = split_patterns(*self.include or ()) or settings.features.include
+        exclude = settings.features.exclude + split_patterns(*self.exclude or ())
+        lists = settings.features.model_copy(update={"include": include, "exclude": exclude})
         settings = settings.model_copy(update={"features": lists})
         table = EventFile(self.file, columns, settings, spelling, self.limit)
         for text in table.notes:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from shoal.config.forecast import MONTHS_IN, PERIOD_LENGTH
 
-_MILLISECONDS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
+MILLISECONDS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 _QUARTER_HOUR = 900_000  # Every time zone's day begins on one.
 _READABLE = (-62_000_000_000_000, 253_000_000_000_000)  # The years 5 to 9987, clear of datetime's limits.
 _FIRST_DAY, _FIRST_MONDAY = date(1970, 1, 1), date(1969, 12, 29)
@@ -21,8 +21,8 @@ class Calendar:
         match = re.match(PERIOD_LENGTH, length)
         assert match
         self._zone, self._months = ZoneInfo(timezone), MONTHS_IN.get(length, 0)
-        self.length_ms = self._months * 31 * _MILLISECONDS["d"] or int(match[1]) * _MILLISECONDS[match[2]]
-        self._days = 0 if self.length_ms % _MILLISECONDS["d"] else self.length_ms // _MILLISECONDS["d"]
+        self.length_ms = self._months * 31 * MILLISECONDS["d"] or int(match[1]) * MILLISECONDS[match[2]]
+        self._days = 0 if self.length_ms % MILLISECONDS["d"] else self.length_ms // MILLISECONDS["d"]
         self._first_day = _FIRST_MONDAY if match[2] == "w" else _FIRST_DAY
         winter = datetime(2020, 1, 1, tzinfo=self._zone)
         standard = (winter.utcoffset() or timedelta()) - (winter.dst() or timedelta())

@@ -3,47 +3,49 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import compress
 
+from shoal.learners.settings import FeatureTypes
 from shoal.records.files.columns import listed
-from shoal.records.files.sheet import NESTED, FileColumn, Sheet, Spelling, UnreadableError, cell_at, literal
+from shoal.records.files.sheet import NESTED, FileColumn, Sheet, UnreadableError, cell_at, literal
 
-_NUMERIC_TYPES = {"float", "double", "decimal"} | {
-    f"{sign}{size}" for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
-}
-_NUMERIC_SHARE = 0.9
+_NUMBER = re.compile("varchar|float|double|decimal|u?(tinyint|smallint|integer|bigint|hugeint)")
+_LONG = re.compile("decimal|u?(big|huge)int")
 _GAPS = ("?", "-", "--", ".", "None")  # Missing among numbers, but meant among words.
+_ERROR = "#[A-Z/0]+[!?]"  # A spreadsheet's, such as #DIV/0!.
 
 # `bare` drops currency and percent signs and grouping by spaces, and puts any kind of minus in front.
 _MACROS = r"""
-CREATE OR REPLACE MACRO bare(cell) AS regexp_replace(
+CREATE MACRO bare(cell) AS regexp_replace(
     regexp_replace(translate(cell, '−－．，０１２３４５６７８９', '--.,0123456789'),
         '[\p{Sc}%\s\p{Zs}]|\b[''’]\b', '', 'g'),
     '^\((.+)\)$|^(.+)-$', '-\1\2');
-CREATE OR REPLACE MACRO with_point(cell) AS CASE
+CREATE MACRO with_point(cell) AS CASE
     WHEN NOT contains(cell, ',') OR regexp_full_match(cell, '[-+]?[1-9]\d{0,2}(,\d\d)*(,\d{3})+(\.\d*)?')
     THEN try_cast(replace(cell, ',', '') AS DOUBLE) END;
-CREATE OR REPLACE MACRO with_comma(cell) AS with_point(translate(cell, ',.', '.,'));
+CREATE MACRO with_comma(cell) AS with_point(translate(cell, ',.', '.,'));
+CREATE MACRO is_code(cell) AS regexp_full_match(cell, '0\d+|[-+]?\d{16,}|\d+([eE_]\d+)+');
+CREATE MACRO is_odd(cell) AS cell <> '' AND (try_cast(cell AS DOUBLE) IS NULL OR
+    CASE WHEN strlen(cell) = 1 OR contains(cell, '.') THEN false WHEN strlen(cell) > 15 OR cell LIKE '0%'
+        OR contains(cell, 'E') OR contains(cell, 'e') OR contains(cell, '_') THEN true ELSE false END);
 """  # noqa: RUF001
 
-_CELLS = (
-    "WITH cells AS (UNPIVOT (SELECT number, {columns} FROM sheet) ON {columns} INTO NAME place VALUE cell)"
-)
-_NOT_PLAIN = (
-    f"{_CELLS} SELECT DISTINCT place FROM cells WHERE try_cast(cell AS DOUBLE) IS NULL AND cell <> ''"
-)
-# Each kind of cell that a column holds. The common kinds are told without a regular expression.
-_CELL_KINDS = (
-    _CELLS
-    + """,
+# Each kind of cell that a column holds. Plain numbers and long texts are told without a regular expression.
+_CELL_KINDS = """
+WITH texts AS (SELECT number, COLUMNS(* EXCLUDE number)::VARCHAR FROM sheet),
+cells AS (UNPIVOT (SELECT number, {columns} FROM texts) ON {columns} INTO NAME place VALUE cell),
 spellings AS (
-    SELECT place, count(*) AS size, min(number) AS number, first(cell) AS example, CASE
-        WHEN try_cast(cell AS DOUBLE) IS NULL OR cell LIKE '%.___' OR cell IN ({gaps}) THEN trim(cell)
+    SELECT place, count(*) AS size, min(number) AS number, first(left(cell, 60)) AS example, CASE
+        WHEN strlen(cell) > 60 AND NOT regexp_full_match(cell, ' *[^ ]{{0,60}} *') THEN 'word'
+        WHEN is_odd(cell) OR cell LIKE '%.___' OR cell IN ({gaps}) THEN trim(cell)
         WHEN contains(cell, '.') THEN '0.5' ELSE '0' END AS spelling
     FROM cells GROUP BY place, spelling
 )
 SELECT place, CASE
         WHEN spelling IN ({gaps}) THEN 'gap'
+        WHEN regexp_full_match(spelling, '{error}') THEN 'error'
         WHEN lower(spelling) IN ('true', 'false') THEN 'boolean'
+        WHEN is_code(bare(spelling)) THEN 'code'
         WHEN with_point(bare(spelling)) = with_comma(bare(spelling)) THEN 'whole'
         WHEN with_point(bare(spelling)) + with_comma(bare(spelling)) IS NOT NULL
             THEN if(contains(spelling, ','), 'unclear ,', 'unclear .')
@@ -53,7 +55,6 @@ SELECT place, CASE
     sum(size), min(number), arg_min(example, number), bool_and(try_cast(spelling AS DOUBLE) IS NOT NULL)
 FROM spellings GROUP BY place, kind
 """
-)
 
 
 @dataclass
@@ -66,88 +67,89 @@ class _Census:
 
     @property
     def is_numeric(self) -> bool:
-        filled = self.counts.total() - self.counts["gap"]
-        # A lone word is a unit or a total, unless it is all there is.
-        return self.counts["text"] <= max((1 - _NUMERIC_SHARE) * filled, filled > 2)
+        """Amounts that the model could not read as they are spelled stay numbers among more words."""
+        if self.counts["code"] and self.counts.keys().isdisjoint((".", ",", "unclear .", "unclear ,")):
+            return False
+        filled = self.counts.total() - self.counts["gap"] - self.counts["boolean"]
+        return self.counts["text"] <= (0.5 if self.needs_cleaning else 0.1) * filled
 
 
-def feature_cells(sheet: Sheet, columns: list[FileColumn]) -> list[str]:
-    """SQL for each column as a number, a boolean or text."""
-    censuses = _censuses(sheet, [column for column in columns if column.type == "varchar"])
-    numeric = {sql: census for sql, census in censuses.items() if census.is_numeric}
+def feature_cells(sheet: Sheet, columns: list[FileColumn], types: FeatureTypes) -> list[str]:
+    """SQL for each column as numbers, booleans or text, or as numbers with some text among them."""
+    numbers = {column for column in columns if types.declared(column.name) == "numbers"}
+    sheet.categories &= {column.name for column in set(columns) - numbers}
+    words = {each for each in columns if each.type == "varchar" and types.declared(each.name)} - numbers
+    words |= {column for column in columns if column.name in sheet.categories}
+    censuses = _censuses(sheet, [column for column in columns if column not in words])
+    numeric = {column: each for column, each in censuses.items() if each.is_numeric or column in numbers}
     marks = {mark for mark in ".," if any(census.counts[mark] for census in numeric.values())}
     cells, texts = [], []
     for column in columns:
-        if column.sql in numeric:
-            cells.append(_number(sheet, numeric[column.sql], marks))
-        elif column.type == "varchar" and column.sql not in censuses:
-            cells.append(f"try_cast({column.sql} AS DOUBLE)")
-        elif column.type in _NUMERIC_TYPES:
-            cells.append(_unless_missing(sheet, f"{column.sql}::DOUBLE"))
-        elif column.type == "boolean":
-            cells.append(column.sql)
-        elif column.type in NESTED:
-            cells.append(f"to_json({column.sql})")
-        else:
-            cells.append(f"nullif(trim({column.sql}::VARCHAR), '')")
+        if column in numeric:
+            cells.append(_number(sheet, numeric[column], marks, column in numbers))
+        elif _NUMBER.fullmatch(column.type) and column not in words and column not in censuses:
+            cells.append(_unless_missing(sheet, f"try_cast({column.sql} AS DOUBLE)"))
+        elif column.type in (*NESTED, "boolean"):
+            cells.append(f"to_json({column.sql})" if column.type in NESTED else column.sql)
+        else:  # Among words, NA may be Namibia.
+            has_words = column not in censuses or censuses[column].counts["text"]
+            cells.append(sheet.text(column, keep_usual=bool(has_words)))
             texts.append(column.name)
-    if texts:
-        sheet.notes.append(f"Read as categories: {listed(texts)}.")
+    sheet.notes += [f"Read as categories or free text: {listed(texts)}."] if texts else []
     return cells
 
 
-def _censuses(sheet: Sheet, columns: list[FileColumn]) -> dict[str, _Census]:
+def _censuses(sheet: Sheet, columns: list[FileColumn]) -> dict[FileColumn, _Census]:
     """A census is slow. Columns of plain numbers are spared it, unless a comma casts doubt on their points."""
-    if columns and sheet.separator != ";" and sheet.spelling == Spelling():
-        names = ", ".join(column.sql for column in columns)
-        doubtful = {place for (place,) in sheet.all(_NOT_PLAIN.format(columns=names))}
-        censuses = _take_census(sheet, [column for column in columns if column.sql in doubtful])
-        if not any(census.counts[","] + census.counts["unclear ,"] for census in censuses.values()):
-            return censuses
-    return _take_census(sheet, columns)
-
-
-def _take_census(sheet: Sheet, columns: list[FileColumn]) -> dict[str, _Census]:
-    censuses = {column.sql: _Census(column) for column in columns}
-    if not columns:
-        return censuses
     sheet.all(_MACROS)
-    gaps = ", ".join(map(literal, ("", *_GAPS, *sheet.spelling.missing)))
-    for sql, kind, size, number, example, castable in sheet.all(
-        _CELL_KINDS.format(columns=", ".join(censuses), gaps=gaps)
-    ):
-        census = censuses[sql]
-        census.counts[kind], census.examples[kind] = size, cell_at(census.column, number, example)
-        census.needs_cleaning |= (
-            castable if kind == "gap" else not castable and kind not in ("text", "boolean")
-        )
+    texts = [column for column in columns if column.type == "varchar"]
+    tests = {each: f"abs({each.sql}::DOUBLE) >= 2 ** 53" for each in columns if _LONG.fullmatch(each.type)}
+    tests |= {column: f"is_odd({column.sql})" for column in texts}
+    found = ", ".join(f"bool_or({test})" for test in tests.values())
+    odd = list(compress(tests, sheet.one(f"SELECT {found} FROM sheet"))) if tests else []
+    censuses = _take_census(sheet, odd)
+    has_commas = any(each.counts[","] + each.counts["unclear ,"] for each in censuses.values())
+    if has_commas or sheet.separator == ";" or sheet.spelling.decimal:
+        censuses |= _take_census(sheet, [column for column in texts if column not in censuses])
     return censuses
 
 
-def _number(sheet: Sheet, census: _Census, marks: set[str]) -> str:
-    cell, counts = census.column.sql, census.counts
-    if counts["text"]:
+def _take_census(sheet: Sheet, columns: list[FileColumn]) -> dict[FileColumn, _Census]:
+    censuses = {column.sql: _Census(column) for column in columns}
+    gaps = ", ".join(map(literal, ("", *_GAPS, *sheet.spelling.missing)))
+    query = _CELL_KINDS.format(columns=", ".join(censuses), gaps=gaps, error=_ERROR)
+    for sql, kind, size, number, example, castable in sheet.all(query) if columns else ():
+        census = censuses[sql]
+        census.counts[kind], census.examples[kind] = size, cell_at(census.column, number, example)
+        census.needs_cleaning |= not castable and kind not in ("gap", "error", "text", "boolean")
+    return {census.column: census for census in censuses.values()}
+
+
+def _number(sheet: Sheet, census: _Census, marks: set[str], is_declared: bool) -> str:
+    cell, counts = sheet.text(census.column), census.counts
+    for kind in filter(counts.get, ("error", "text")):
+        fate = "count as missing" if kind == "error" or is_declared else "are kept as text"
         sheet.notes.append(
-            f"{counts['text']:,} of a column's cells are not numbers and count as missing, "
-            f"such as {census.examples['text']}."
+            f"Cells that are not numbers {fate}: {counts[kind]:,}, as {census.examples[kind]}."
         )
-    truth = f"CASE lower(trim({cell})) WHEN 'true' THEN true WHEN 'false' THEN false END"
-    if counts["boolean"] + counts["gap"] + counts["text"] == counts.total():
+    truth = f"CASE lower({cell}) WHEN 'true' THEN true WHEN 'false' THEN false END"
+    if counts["boolean"] + counts["gap"] + counts["error"] == counts.total():
         return truth
-    number = f"try_cast({cell} AS DOUBLE)"
-    if _decimal_mark(sheet, census, marks) == ",":
-        number = f"with_comma(bare({sheet.text(census.column)}))"
-    elif census.needs_cleaning:
-        number = f"with_point(bare({sheet.text(census.column)}))"
-    number = _unless_missing(sheet, number)
-    return f"coalesce({number}, ({truth})::DOUBLE)" if counts["boolean"] else number
+    number = f"try_cast({census.column.sql} AS DOUBLE)"
+    if (mark := _decimal_mark(sheet, census, marks)) == "," or census.needs_cleaning:
+        number = f"with_{'comma' if mark == ',' else 'point'}(bare({cell}))"
+    number = _unless_missing(sheet, f"coalesce({number}, ({truth})::DOUBLE)" if counts["boolean"] else number)
+    if is_declared or not counts["text"] + counts["code"]:
+        return number
+    word = f"CASE WHEN {cell} NOT IN {_GAPS} AND NOT regexp_full_match({cell}, '{_ERROR}') THEN {cell} END"
+    is_word = f"{number} IS NULL OR is_odd({census.column.sql}::VARCHAR) AND is_code({cell})"
+    return f"if({is_word}, ({word})::UNION(number DOUBLE, word VARCHAR), {number})"
 
 
 def _unless_missing(sheet: Sheet, number: str) -> str:
     """`--missing=-999` also covers -999.0."""
-    for text in sheet.spelling.missing:
-        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):
-            number = f"nullif({number}, {text})"
+    for text in filter(re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch, sheet.spelling.missing):
+        number = f"nullif({number}, {text})"
     return number
 
 
@@ -159,10 +161,8 @@ def _decimal_mark(sheet: Sheet, census: _Census, marks: set[str]) -> str:
         raise UnreadableError(f"It mixes decimal points and commas: {examples}.")
     if known := own or sheet.spelling.decimal or (len(marks) == 1 and list(marks)):
         return known[0]
-    may_group_by_points = sheet.separator == ";" or "," in marks
-    if example := census.examples.get("unclear ,") or (
-        may_group_by_points and census.examples.get("unclear .")
-    ):
+    by_points = (sheet.separator == ";" or "," in marks) and census.examples.get("unclear .")
+    if example := census.examples.get("unclear ,") or by_points:
         raise UnreadableError(
             f"{example} may have decimals or thousands. Name the decimal mark: --decimal . or --decimal ,"
         )

@@ -60,7 +60,7 @@ def no_such_column(name: str, names: list[str]) -> UnreadableError:
 
 def choose_features(sheet: Sheet, roles: dict[str, FileColumn], lists: FeatureLists) -> list[FileColumn]:
     """A list's items are chosen later, row by row."""
-    others = _other_columns(sheet, roles)
+    others = _other_columns(sheet, roles, lists)
     names = [column.name for column in (*sheet.columns, *others)]
     nested = tuple(f"{column.name}." for column in others if column.type in NESTED)
     for pattern in unmatched(names, lists):
@@ -75,18 +75,19 @@ def choose_features(sheet: Sheet, roles: dict[str, FileColumn], lists: FeatureLi
     return [column for column in others if column.name in chosen]
 
 
-def _other_columns(sheet: Sheet, roles: dict[str, FileColumn]) -> list[FileColumn]:
+def _other_columns(sheet: Sheet, roles: dict[str, FileColumn], lists: FeatureLists) -> list[FileColumn]:
     """Those without a role, under distinct names. A row counter would be mistaken for a feature, and has none."""
     others, seen = [], Counter[str]()
     for column in sheet.columns:
-        if _UNNAMED.fullmatch(column.name):
-            sheet.notes.append(f"Column {int(column.sql[1:]) + 1} has no name, and is left out.")
+        name, place = column.name, int(column.sql[1:]) + 1
+        has_words = rf"regexp_matches({column.sql}::VARCHAR, '\pL\pL')"
+        if _UNNAMED.fullmatch(name) and not lists.types.declared(name) and not sheet.any(has_words):
+            sheet.notes.append(f"Column {place} has no name, and is left out.")
         elif column not in roles.values():
-            seen[column.name] += 1
-            name = column.name if seen[column.name] == 1 else f"{column.name} ({seen[column.name]})"
-            others.append(column._replace(name=name))
-            if name != column.name:
-                sheet.notes.append(f"A further column named {column.name!r} is read as {name!r}.")
+            seen[name := name or f"column {place}"] += 1
+            others.append(column._replace(name=name if seen[name] == 1 else f"{name} ({seen[name]})"))
+            if others[-1].name != column.name:
+                sheet.notes.append(f"Column {place}, named {column.name!r}, is read as {others[-1].name!r}.")
     return others
 
 

@@ -1,85 +1,117 @@
-"""CSV and its kin: finds the separator and the header, and refuses rows that do not fit them."""
+"""CSV and its kin. DuckDB merges or cuts malformed rows in silence, so Python parses them into a clean copy."""
 
 import csv
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 from shoal.records.files.columns import plain
-from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, literal
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, exactly
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 50
-# Padding is NULL and an empty cell is not, so a short row can be told from a blank one.
-_OPTIONS = (
-    "auto_detect = false, header = false, comment = '', strict_mode = false, "
-    "null_padding = true, nullstr = chr(1), parallel = false, buffer_size = 2100000"
+_HEADER_WITHIN, _MOST_SUSPECTS = 50, 10_000
+_MARK, _QUOTE = "\x1f", "\x1e"  # The copy's, which few cells hold.
+_COPY = (
+    f"auto_detect = false, header = false, hive_partitioning = false, delim = '{_MARK}', "
+    rf"quote = '{_QUOTE}', escape = '{_QUOTE}', new_line = '\n', buffer_size = 2100000"
 )
+# Each way of quoting: the parser's options, and what to replace in a line so that it takes them.
+_QUOTINGS: dict[str, tuple[dict[str, Any], tuple[str, str] | None]] = {
+    "doubled": ({}, None),
+    "backslash": ({"escapechar": "\\"}, (r'(\\["\\])|(\\)', r"\1\2\2")),
+    "padded": ({}, (r'" +(?=[,;|\t\r\n]|$)', '"')),
+    "none": ({"quoting": csv.QUOTE_NONE}, None),  # Usual only between tabs.
+}
 
 
 class _Header(NamedTuple):
+    line: int
     separator: str
-    rows_above: int
     names: list[str]
 
 
-def open_delimited(sheet: Sheet, source: str, label: str, limit: int | None) -> None:
-    source += f", {_OPTIONS}, encoding = {literal(sheet.spelling.encoding)}"
-    header = _find_header(sheet, source, label)
+def open_delimited(sheet: Sheet, opened: Callable[[], IO[str]], copy: Path, label: str) -> None:
+    csv.field_size_limit(1 << 24)
+    with opened() as text:
+        header = _find_header(list(islice(text, _HEADER_WITHIN + 1)), plain(label))
+    usual, flaws = list(_QUOTINGS)[: None if header.separator == "\t" else -1], []
+    for quoting in [sheet.spelling.quotes] if sheet.spelling.quotes else usual:
+        with opened() as text, copy.open("w", encoding="utf-8", newline="") as clean:
+            suspects: dict[int, list[list[str]]] = {}
+            try:
+                clean.writelines(islice(_clean_rows(text, header, quoting, suspects), sheet.limit))
+                break
+            except UnreadableError as flaw:
+                flaws.append(flaw.args)
+    else:
+        raise UnreadableError("The row on line {:,} has {}".format(*max(flaws, key=lambda flaw: flaw[0])))
+    sheet.notes += [f"Its quotes are read as: {quoting}."] if flaws else []
+    sheet.notes += [f"Its header is on line {header.line}; what is above is left out."] * (header.line > 1)
     sheet.separator = header.separator
     sheet.columns = [FileColumn(name, f"c{place}", "varchar") for place, name in enumerate(header.names)]
-    cells = [column.sql for column in sheet.columns]
-    types = ", ".join(f"{cell}: 'VARCHAR'" for cell in [*cells, "extra"])
-    below_header = f"""
-        FROM read_csv({source}, delim = {literal(header.separator)}, quote = '"', escape = '"', columns = {{{types}}})
-        OFFSET {header.rows_above + 1}
-    """
-    sheet.define(cells, f"(FROM ({below_header}) WHERE {_is_data(sheet.columns, header)})", limit)
+    types = ", ".join(f"{column.sql}: 'VARCHAR'" for column in sheet.columns)
+    sheet.define(
+        [each.sql for each in sheet.columns], f"read_csv({exactly(copy)}, {_COPY}, columns = {{{types}}})"
+    )
+    if suspects and not sheet.spelling.quotes:
+        _check_merged(sheet, suspects, plain(label))
 
 
-def _find_header(sheet: Sheet, source: str, label: str) -> _Header:
+def _find_header(lines: list[str], label: str) -> _Header:
     """The row that names the label. DuckDB's own guess takes a ragged file for one with a single column."""
-    whole_lines = "delim = chr(2), quote = '', escape = '', columns = {line: 'VARCHAR', rest: 'VARCHAR'}"
-    lines = sheet.all(f"SELECT line FROM read_csv({source}, {whole_lines}) LIMIT {_HEADER_WITHIN}")
-    guesses = []
-    for separator in _SEPARATORS:
-        records = csv.reader((f"{line}\n" for (line,) in lines), delimiter=separator, skipinitialspace=True)
-        rows = list(_names(records))
-        width = max(map(len, rows), default=0)
-        full = [
-            _Header(separator, place, names)
-            for place, names in enumerate(rows)
-            if 2 * sum(map(bool, names)) >= max(width, 3)
-        ]
-        for header in full:
-            if plain(label) in map(plain, header.names):
-                return header
-        guesses += [header for header in full if len(header.names) == width][:1]
-    if not guesses:
+    labelled, guesses = [], []
+    for separator in ",;\t|":
+        records = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows = [_Header(records.line_num, separator, list(map(str.strip, cells))) for cells in records]
+        width = max(len(row.names) for row in rows)
+        full = [row for row in rows if 2 * sum(map(bool, row.names)) >= max(width, 3)]
+        labelled += [row for row in full if label in map(plain, row.names)]
+        guesses += [row for row in full if len(row.names) == width]
+    if not labelled + guesses:
         raise UnreadableError("It has no header of columns separated by commas, semicolons, tabs or bars.")
-    return max(guesses, key=lambda header: (-header.rows_above, len(header.names)))
+    return min(labelled or guesses, key=lambda header: (header.line, -len(header.names)))
 
 
-def _names(records: Iterator[list[str]]) -> Iterator[list[str]]:
-    with suppress(csv.Error):  # Under the wrong separator, a wide row is one overlong cell.
+def _clean_rows(
+    lines: Iterable[str], header: _Header, quoting: str, suspects: dict[int, list[list[str]]]
+) -> Iterator[str]:
+    """Passes over blank rows and repeated headers. A suspect is a row whose every line could be a row."""
+    (options, repair), (start, separator, names) = _QUOTINGS[quoting], header
+    lines, width = islice(lines, start, None), len(names)
+    lines = map(partial(re.compile(repair[0]).sub, repair[1]), lines) if repair else lines
+    records = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, **options)
+    last, line = max(place for place, name in enumerate(names) if name), 0
+    try:
         for cells in records:
-            yield [cell.strip() for cell in cells]
+            row, first_line, line = _MARK.join(cells), line + 1, records.line_num
+            if len(cells) != width or not cells[0] or names[last] in cells[last]:
+                if not "".join(cells).strip() or [cell.strip(" \ufeff") for cell in cells] == names:
+                    continue
+                if len(cells) <= last or "".join(cells[width:]).strip():
+                    flaw = f"{'fewer' if len(cells) <= last else 'more'} cells than the header"
+                    raise UnreadableError(start + first_line, f"{flaw}: {separator.join(cells)[:80]!r}")
+                row = _MARK.join(cells := (cells + [""] * width)[:width])
+            if line > first_line or _QUOTE in row:
+                parts = [part.split(separator) for part in separator.join(cells).splitlines() if part]
+                if line > first_line and len(suspects) < _MOST_SUSPECTS and {*map(len, parts)} == {width}:
+                    suspects[start + first_line] = parts
+                row = _MARK.join([_QUOTE + cell.replace(_QUOTE, 2 * _QUOTE) + _QUOTE for cell in cells])
+            yield row + "\n"
+    except csv.Error:
+        flaw = "a quote that is not closed or not escaped. If no cell is quoted, give --quotes none."
+        raise UnreadableError(start + line + 1, flaw) from None
 
 
-def _is_data(columns: list[FileColumn], header: _Header) -> str:
-    """SQL that passes over blank rows and repeated headers, and fails on a row of the wrong length."""
-    cells = ", ".join(column.sql for column in columns)
-    last = [column for column in columns if column.name][-1]
-    row = f"left(concat_ws({literal(header.separator)}, {cells}, extra), 80)"
-    cell = f"[^{header.separator}\\n]*"
-    swallowed_rows = literal(rf"[^\n]*(\n({cell}[{header.separator}])+{cell}){{2,}}\s*")
-    return f"""CASE
-        WHEN (c0 IS NULL OR trim(c0) = '') AND trim(concat({cells}, extra)) = '' THEN false
-        WHEN contains({last.sql}, chr(10)) AND regexp_full_match({last.sql}, {swallowed_rows})
-            AND len(split(split_part({last.sql}, chr(10), 2), {literal(header.separator)})) = {len(columns)}
-            THEN error('A quote is not closed: ' || {row})
-        WHEN {last.sql} IS NULL THEN error('A row has fewer cells than the header, or an open quote: ' || {row})
-        WHEN trim(extra) <> '' THEN error('A row has more cells than the header: ' || {row})
-        WHEN {last.sql} = {literal(last.name)} AND c0 = {literal(columns[0].name)} THEN false
-        ELSE true
-    END"""
+def _check_merged(sheet: Sheet, suspects: dict[int, list[list[str]]], label: str) -> None:
+    """Two stray quotes make one cell of the rows between them. Their labels give them away."""
+    place = next((place for place, column in enumerate(sheet.columns) if plain(column.name) == label), -1)
+    labels = {text for (text,) in sheet.all(f"SELECT DISTINCT trim({sheet.columns[place].sql}) FROM sheet")}
+    for line, rows in suspects.items():
+        if sum(row[place].strip() in labels for row in rows) > 1:
+            raise UnreadableError(
+                f"A quoted cell on line {line:,} seems to hold further rows. Close its quote, or give "
+                "--quotes none if no cell is quoted, or --quotes doubled if it is one cell."
+            )
+    sheet.notes.append(f"Line {min(suspects):,} and the next are read as one row, since a quote spans them.")

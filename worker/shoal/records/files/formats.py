@@ -1,7 +1,9 @@
 """Opens a path as a sheet: a file of any supported format, a pipe, or a folder of Parquet files."""
 
 import bz2
+import codecs
 import gzip
+import io
 import lzma
 import shutil
 import sys
@@ -10,76 +12,75 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
+import zstandard
+
 from shoal.records.files.delimited import open_delimited
+from shoal.records.files.parquet import parts_of, typed_as_categories
 from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, exactly, literal
 
-_GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
-_BZIP2, _XZ, _OLD_EXCEL = b"BZh", b"\xfd7zXZ", b"\xd0\xcf\x11\xe0"
+_ZIP, _OLD_EXCEL, _ZSTD = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x28\xb5\x2f\xfd"
+_PACKINGS = {b"\x1f\x8b": gzip, _ZSTD: zstandard, b"BZh": bz2, b"\xfd7zXZ": lzma}
+# As in browsers: what is called Latin-1 nearly always has Windows' euro sign and dashes.
+_READ_AS = {"utf-8": "utf-8-sig", "iso8859-1": "cp1252"}
 _SMALL_BYTES = 32 << 20
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _WORKBOOK = "It is a spreadsheet's workbook. Save the sheet as CSV."
 # Objects are never maps, and dates stay text, since DuckDB would guess which number is the month.
 _JSON_OPTIONS = (
     "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0, records = true, "
-    "dateformat = 'none%Y', timestampformat = 'none%Y'"
+    "dateformat = 'none%Y', timestampformat = 'none%Y', hive_partitioning = false"
 )
 
 
-def open_sheet(sheet: Sheet, path: Path, scratch: Path, label: str, limit: int | None) -> None:
+def open_sheet(sheet: Sheet, path: Path, scratch: Path, label: str) -> None:
     if path.is_dir():
-        _open_typed(sheet, _parquet_folder(path), limit)
-        return
+        return _open_parquet(sheet, parts_of(sheet, path), "union_by_name = true")
     named_json = bool(_JSON_SUFFIXES & {suffix.lower() for suffix in path.suffixes[-2:]})
-    path = _unpacked(_rereadable(path, scratch), scratch)
-    start = _start(path)
-    if not start.strip():
-        raise UnreadableError("It is empty.")
+    if str(path) == "-" or not path.is_file():
+        path = _copied(sys.stdin.buffer if str(path) == "-" else path.open("rb"), scratch / "piped")
+    _check_not_cut(path)
     sheet.is_small = path.stat().st_size <= _SMALL_BYTES
-    source = f"{exactly(path)}, hive_partitioning = false"
-    if start.startswith(b"PAR1"):
-        _open_typed(sheet, f"read_parquet({source})", limit)
-        return
-    compression = "gzip" if _start(path, unzip=False).startswith(_GZIP) else "none"
-    source += f", compression = '{'zstd' if start.startswith(_ZSTD) else compression}'"
-    if named_json or start.lstrip().startswith((b"{", b"[{", b"[\n", b"[\r")):
-        _open_typed(sheet, f"read_json({source}, {_JSON_OPTIONS})", limit)
-    else:
-        open_delimited(sheet, source, label, limit)
+    with _unpacked(path) as file:
+        if file.read(4) == b"PAR1":
+            path = path if type(file) is io.BufferedReader else _copied(_unpacked(path), scratch / "copy")
+            return _open_parquet(sheet, [path], "hive_partitioning = false")
+    encoding = codecs.lookup(sheet.spelling.encoding).name
+
+    def opened() -> IO[str]:
+        return io.TextIOWrapper(_unpacked(path), _READ_AS.get(encoding, encoding), newline="")
+
+    with opened() as text:
+        if not (start := text.read(4096).lstrip()):
+            raise UnreadableError("It is empty.")
+    if not named_json and not start.startswith(("{", "[{", "[\n", "[\r")):
+        return open_delimited(sheet, opened, scratch / "copy", label)
+    with opened() as text, (scratch / "copy").open("w", encoding="utf-8") as copy:
+        shutil.copyfileobj(text, copy)
+    return _open_typed(sheet, f"read_json({exactly(scratch / 'copy')}, {_JSON_OPTIONS})")
 
 
-def _start(path: Path, unzip: bool = True) -> bytes:
+def _unpacked(path: Path) -> IO[bytes]:
     with path.open("rb") as file:
-        start = file.read(256)
-    if unzip and start.startswith(_GZIP):
-        with gzip.open(path) as unzipped:
-            return unzipped.read(256)
-    return start
-
-
-def _rereadable(path: Path, scratch: Path) -> Path:
-    if str(path) == "-":
-        return _copied(sys.stdin.buffer, scratch / "piped")
-    if path.is_file():
-        return path
-    with path.open("rb") as pipe:
-        return _copied(pipe, scratch / "piped")
-
-
-def _unpacked(path: Path, scratch: Path) -> Path:
-    """DuckDB streams text out of gzip and zstd. Other archives are unpacked first."""
-    start = _start(path, unzip=False)
+        start = file.read(8)
     if start.startswith(_OLD_EXCEL):
         raise UnreadableError(_WORKBOOK)
     if start.startswith(_ZIP):
-        with zipfile.ZipFile(path) as archive, archive.open(_only_member(archive)) as member:
-            return _copied(member, scratch / "unpacked")
-    if start.startswith(_GZIP) and not _start(path).startswith(b"PAR1"):
-        return path
-    for magic, opener in (_BZIP2, bz2.BZ2File), (_XZ, lzma.LZMAFile), (_GZIP, gzip.GzipFile):
-        if start.startswith(magic):
-            with opener(path) as packed:
-                return _copied(cast(IO[bytes], packed), scratch / "unpacked")
-    return path
+        with zipfile.ZipFile(path) as archive:
+            return archive.open(_only_member(archive))
+    packing: Any = next((module for magic, module in _PACKINGS.items() if start.startswith(magic)), io)
+    return cast(IO[bytes], packing.open(path, "rb"))
+
+
+def _check_not_cut(path: Path) -> None:
+    """Unlike the other readers, zstd's ends in silence where the file does."""
+    with path.open("rb") as file:
+        block = file.read(4)
+        while block.startswith(_ZSTD):
+            frame = zstandard.ZstdDecompressor().decompressobj()
+            while frame.decompress(block) is not None and not frame.eof:
+                if not (block := file.read(1 << 14)):
+                    raise UnreadableError("The compressed file is cut short.")
+            block = frame.unused_data + file.read(4)
 
 
 def _only_member(archive: zipfile.ZipFile) -> str:
@@ -92,24 +93,18 @@ def _only_member(archive: zipfile.ZipFile) -> str:
 
 
 def _copied(source: IO[bytes], path: Path) -> Path:
-    with path.open("wb") as copy:
+    with source, path.open("wb") as copy:
         shutil.copyfileobj(source, copy)
     return path
 
 
-def _parquet_folder(folder: Path) -> str:
-    """Names that start with a dot or an underscore are writers' bookkeeping."""
-    paths = [
-        path
-        for path in sorted(folder.rglob("*.parquet"))
-        if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts)
-    ]
-    if not paths:
-        raise UnreadableError("It is a folder with no .parquet files.")
-    return f"read_parquet([{', '.join(map(exactly, paths))}], union_by_name = true)"
+def _open_parquet(sheet: Sheet, paths: list[Path], options: str) -> None:
+    files = f"[{', '.join(map(exactly, paths))}]"
+    _open_typed(sheet, f"read_parquet({files}, {options})")
+    sheet.categories = typed_as_categories(sheet, files)
 
 
-def _open_typed(sheet: Sheet, source: str, limit: int | None) -> None:
+def _open_typed(sheet: Sheet, source: str) -> None:
     table = sheet.database.sql(f"FROM {source}")
     leaves = [
         leaf
@@ -117,7 +112,7 @@ def _open_typed(sheet: Sheet, source: str, limit: int | None) -> None:
         for leaf in _leaves(name, f"#{place + 1}", kind)
     ]
     sheet.columns = [FileColumn(leaf.name, f"c{place}", leaf.type) for place, leaf in enumerate(leaves)]
-    sheet.define([leaf.sql for leaf in leaves], source, limit)
+    sheet.define([leaf.sql for leaf in leaves], source)
 
 
 def _leaves(name: str, cell: str, kind: Any) -> Iterator[FileColumn]:

@@ -1,39 +1,49 @@
-"""A panel's periods as consecutive integers. Dates are numbered from 1970, as the worker numbers them."""
+"""A panel's periods: integers as they are, and dates as the worker's calendar numbers them."""
 
-from datetime import timedelta
-
-from pydantic import TypeAdapter
-
-from shoal.config.forecast import MONTHS_IN
-from shoal.config.section import Seconds
-from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError
-from shoal.records.files.times import milliseconds_cell
+from shoal.config.forecast import MONTHS_IN, ForecastSettings
+from shoal.records.calendar import MILLISECONDS, Calendar
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, literal
+from shoal.records.files.times import milliseconds_cell, parsed
 
 _DAY = 86_400_000
-_MONDAY_BEFORE_1970 = -3 * _DAY
 _STATE_LENGTH = "Give the length, such as --set forecast.period=month or 1d."
+_COUNT, _MONTH, _QUARTER = r"-?\d{1,7}(\.0+)?", r"(19|20)\d\d(0[1-9]|1[0-2])", r"\d{4}[- ]?[Qq][1-4]"
+_IN_YEAR = r"(19|20)\d\d([0-4]\d|5[0-3]|[0-2]\d\d|3[0-6]\d)"
+_MIDNIGHT, _ZONED = r"\d{4}-\d\d-\d\d.00:00[:.0]* ?[Z+-].*", ".*:.*[Z+-].*"
 
 
-def period_cell(sheet: Sheet, column: FileColumn, entity: str, length: str | None) -> str:
-    """`length` is the setting forecast.period. Without it, the spacing of the dates decides."""
-    text = sheet.text(column)
-    counted, months, quarters = sheet.one(
-        rf"""SELECT bool_and(regexp_full_match({text}, '-?\d{{1,7}}(\.0+)?')),
-            bool_and(regexp_full_match({text}, '(19|20)\d\d(0[1-9]|1[0-2])')),
-            bool_and(regexp_full_match({text}, '\d{{4}}[- ]?[Qq][1-4]')) FROM sheet"""
-    )
-    if months or quarters:
-        _note(sheet, column, "months" if months else "quarters")
-        parts, digits = (12, 2) if months else (4, 1)
-        return f"((left({text}, 4)::BIGINT - 1970) * {parts} + right({text}, {digits})::BIGINT - 1)"
-    if counted is False:
+def period_cell(sheet: Sheet, column: FileColumn, entity: str, cuts: ForecastSettings, timed: bool) -> str:
+    """SQL for the periods, or for moments that `sheet.calendar` numbers. A date format may be the times' alone."""
+    text, length, zone, stated = sheet.text(column), cuts.period, cuts.timezone, sheet.spelling.date_format
+
+    def all_are(shape: str) -> bool:
+        return not sheet.any(f"NOT regexp_full_match({text}, '{shape}')")
+
+    dated = stated and not (timed and sheet.any(f"{parsed(stated, text)} IS NULL"))
+    months = (stated == "%Y%m" or not dated) and (length or "month") in MONTHS_IN and all_are(_MONTH)
+    if months or all_are(_QUARTER):
+        month = f"right({text}, 2)::INT" if months else f"3 * right({text}, 1)::INT - 2"
+        moment = f"epoch_ms(make_date(left({text}, 4)::INT, {month}, 1))"
+        length = length or _noted(sheet, column, "month" if months else "quarter")
+    elif not dated and all_are(_COUNT):
+        return _counted(sheet, column, all_are(_IN_YEAR))
+    else:
         moment = milliseconds_cell(sheet, column)
-        if length is None:
-            return _numbered_dates(sheet, column, moment, entity)
-        if length in MONTHS_IN:
-            return _in_months(moment, MONTHS_IN[length])
-        return _in_steps(moment, round(1000 * TypeAdapter(Seconds).validate_python(length)))
-    period = f"split_part({text}, '.', 1)::BIGINT"
+    if zone == "UTC" and all_are(_MIDNIGHT):  # They name their own day, as plain dates do in any zone.
+        moment = f"epoch_ms(left({text}, 10)::DATE)"
+    elif not sheet.any(f"{moment} % {_DAY} <> 0 OR regexp_full_match({text}, '{_ZONED}')"):
+        zone = "UTC"
+    sheet.calendar = Calendar(length or _spacing(sheet, column, moment, entity, zone), zone)
+    return moment
+
+
+def _counted(sheet: Sheet, column: FileColumn, in_years: bool) -> str:
+    period = f"split_part({sheet.text(column)}, '.', 1)::BIGINT"
+    if in_years and sheet.one(f"SELECT count(DISTINCT left({sheet.text(column)}, 4)) > 1 FROM sheet")[0]:
+        raise UnreadableError(
+            f"The periods in {column.name!r} seem to count within years, and would leap at each New Year. "
+            "Say how: --date-format %G%V for ISO weeks, %Y%U or %Y%W for other weeks, or %Y%j for days."
+        )
     if (least := _gaps(sheet, period, "NULL")[0] or 1) > 1:
         sheet.notes.append(
             f"The periods in {column.name!r} are at least {least} apart, so those between count as skipped."
@@ -41,30 +51,26 @@ def period_cell(sheet: Sheet, column: FileColumn, entity: str, length: str | Non
     return period
 
 
-def _numbered_dates(sheet: Sheet, column: FileColumn, moment: str, entity: str) -> str:
+def _spacing(sheet: Sheet, column: FileColumn, moment: str, entity: str, zone: str) -> str:
     least, usual = _gaps(sheet, moment, entity)
     if not least or not usual:
         raise UnreadableError(
             f"The dates in {column.name!r} do not show how long a period is. {_STATE_LENGTH}"
         )
+    day = f"timezone({literal(zone)}, to_timestamp({moment} / 1000))::DATE"
     for name, months in MONTHS_IN.items():
-        period = _in_months(moment, months)
-        if usual >= 29 * months * _DAY and _tells_apart(sheet, period, moment, entity):
-            _note(sheet, column, f"{name}s")
-            return period
+        shared = (
+            f"GROUP BY date_trunc('{name}', {day}), {entity}::VARCHAR HAVING min({moment}) < max({moment})"
+        )
+        if usual >= 29 * months * _DAY and not sheet.all(f"SELECT 1 FROM sheet {shared} LIMIT 1"):
+            return _noted(sheet, column, name)
+    if least >= _DAY * 23 / 24 and zone != "UTC":  # Daylight saving makes days unequal.
+        least, moment = round(least / _DAY) * _DAY, f"epoch_ms({day})"
     uneven = f"SELECT count(DISTINCT ({moment} % {least} + {least}) % {least}) > 1 FROM sheet"
-    if least < 1000 or sheet.one(uneven)[0]:
+    if least % 1000 or sheet.one(uneven)[0]:
         raise UnreadableError(f"The dates in {column.name!r} are not evenly spaced. {_STATE_LENGTH}")
-    _note(sheet, column, f"{timedelta(milliseconds=least)} long".replace(", 0:00:00", ""))
-    return _in_steps(moment, least)
-
-
-def _in_months(moment: str, months: int) -> str:
-    return f"floor(datediff('month', DATE '1970-01-01', epoch_ms({moment})) / {months})::BIGINT"
-
-
-def _in_steps(moment: str, step: int) -> str:
-    return f"floor(({moment} - {_MONDAY_BEFORE_1970 if step % (7 * _DAY) == 0 else 0}) / {step})::BIGINT"
+    unit, size = next(each for each in reversed(MILLISECONDS.items()) if least % each[1] == 0)
+    return _noted(sheet, column, f"{least // size}{unit}")
 
 
 def _gaps(sheet: Sheet, moment: str, entity: str) -> tuple[int | None, ...]:
@@ -76,11 +82,7 @@ def _gaps(sheet: Sheet, moment: str, entity: str) -> tuple[int | None, ...]:
     )
 
 
-def _tells_apart(sheet: Sheet, period: str, moment: str, entity: str) -> bool:
-    return not sheet.all(
-        f"SELECT 1 FROM sheet GROUP BY {period}, {entity}::VARCHAR HAVING min({moment}) < max({moment}) LIMIT 1"
-    )
-
-
-def _note(sheet: Sheet, column: FileColumn, length: str) -> None:
-    sheet.notes.append(f"The periods in {column.name!r} are {length}, numbered from the start of 1970.")
+def _noted(sheet: Sheet, column: FileColumn, length: str) -> str:
+    lengths = f"{length}s" if length in MONTHS_IN else f"{length} long"
+    sheet.notes.append(f"The periods in {column.name!r} are {lengths}, numbered from the start of 1970.")
+    return length

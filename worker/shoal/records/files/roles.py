@@ -19,7 +19,7 @@ def role_cells(sheet: Sheet, roles: dict[str, FileColumn], settings: Settings) -
         elif role in ("id", "entity"):
             cells[role] = identifier_cell(sheet, column)
         elif role == "period":
-            cells[role] = period_cell(sheet, column, cells["entity"], settings.forecast.period)
+            cells[role] = period_cell(sheet, column, cells["entity"], settings.forecast, "time" in roles)
         else:
             cells[role] = milliseconds_cell(sheet, column)
         if role not in ("label", "label_time"):

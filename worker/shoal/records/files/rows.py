@@ -1,5 +1,6 @@
 """A file's rows as batches of events."""
 
+import csv
 import lzma
 import re
 import zipfile
@@ -14,11 +15,12 @@ from typing import Any, Self
 import duckdb
 import msgspec
 import numpy as np
+from zstandard import ZstdError
 
 from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.learners.labels import Label
-from shoal.records.features import Column, Features, flatten, table_of_columns
+from shoal.records.features import Column, Features, flatten, table_of, table_of_columns
 from shoal.records.files.cells import feature_cells
 from shoal.records.files.columns import Columns, choose_features, find_roles
 from shoal.records.files.formats import open_sheet
@@ -31,6 +33,7 @@ from shoal.records.types import Event
 
 _CELLS_A_BATCH = 200_000
 ROWS_A_BATCH = 4000
+_BAD_ARCHIVE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ZstdError)
 
 
 class EventFile:
@@ -44,12 +47,13 @@ class EventFile:
         spelling: Spelling | None = None,
         limit: int | None = None,
     ) -> None:
-        self.path, self._settings = path, settings
+        spelling = spelling or Spelling()
+        self.path, self._settings, self._encoding = path, settings, spelling.encoding
         with ExitStack() as resources, self._explained():
             self.scratch = Path(resources.enter_context(TemporaryDirectory(prefix="shoal-")))
             """A folder that lasts until the file is closed."""
-            self._sheet = Sheet(resources.enter_context(connect(self.scratch)), spelling or Spelling())
-            open_sheet(self._sheet, path, self.scratch, columns.label or "label", limit)
+            self._sheet = Sheet(resources.enter_context(connect(self.scratch)), spelling, limit)
+            open_sheet(self._sheet, path, self.scratch, columns.label or "label")
             self._inspect(columns)
             self._resources = resources.pop_all()
 
@@ -93,7 +97,7 @@ class EventFile:
         if not self.size:
             raise UnreadableError("It has a header, but no rows.")
         self._features = choose_features(sheet, roles, settings.features)
-        self._cells = feature_cells(sheet, self._features)
+        self._cells = feature_cells(sheet, self._features, settings.features.types)
         self._role_cells = role_cells(sheet, roles, settings)
         self._order = replay_order(sheet, roles, self._role_cells)
         self.has_label_times, self.has_periods = "label_time" in roles, "period" in roles
@@ -109,9 +113,14 @@ class EventFile:
         elif as_table:
             arrays = dict(zip(names, map(_as_column, columns), strict=True))
             features, table = repeat({}), table_of_columns(arrays, len(rows))
+        if as_table and self._sheet.categories:  # Their texts may spell numbers, but are none.
+            table = table or table_of(features := list(features))
+            table.numbers[np.isin(table.names, list(self._sheet.categories))[table.columns]] = np.nan
         labels: list[Label | None] = list(texts if self._has_text_labels else map(spelled_label, texts))
         if (default := self._settings.labels.default) is not None:
             labels = [default if label is None else label for label in labels]
+        if calendar := self._sheet.calendar:
+            periods = tuple(map(calendar.period_at, periods))
         events = list(map(Event, ids, features, labels, repeat(False), entities, periods, times))
         return FileRows(events, label_times if self.has_label_times else None, table)
 
@@ -126,24 +135,20 @@ class EventFile:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            raise ShoalError(f"Cannot read {self.path}: {error.strerror or error}") from None
-        except (UnreadableError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-            raise ShoalError(f"Cannot read {self.path}: {error}") from None
-        except duckdb.Error as error:
-            raise ShoalError(f"Cannot read {self.path}: {_cause(str(error))}") from None
+        except (UnreadableError, OSError, UnicodeError, csv.Error, duckdb.Error, *_BAD_ARCHIVE) as error:
+            raise ShoalError(f"Cannot read {self.path}: {_cause(error, self._encoding)}") from None
 
 
 def _as_column(cells: tuple[Any, ...]) -> Column:
-    """A column's cells are all of one type, or None."""
-    has_text = isinstance(next((cell for cell in cells if cell is not None), None), str)
-    return list(cells) if has_text else np.fromiter(cells, np.float64, len(cells))
+    return list(cells) if str in set(map(type, cells)) else np.fromiter(cells, np.float64, len(cells))
 
 
-def _cause(message: str) -> str:
+def _cause(error: Exception, encoding: str) -> str:
     """Without DuckDB's advice, which names options that are not ours."""
-    message = re.sub(r"(Original Line: .{0,60}).*", r"\1", message)
-    if re.search("invalid unicode|not .{1,10} encoded|invalid encoding|utf-16", message, re.IGNORECASE):
-        return "It is not text in this encoding. Save it as UTF-8, or give --encoding latin-1 or utf-16."
+    if isinstance(error, UnicodeError):
+        return f"It is not text in {encoding}. Name the encoding that it was saved in, with --encoding."
+    if not isinstance(error, duckdb.Error):
+        return getattr(error, "strerror", None) or str(error)
+    message = re.sub(r"(Original Line: .{0,60}).*", r"\1", str(error))
     cause = re.split(r"\n\n|Possible (?:fixes|solution)|Try ", message.partition("Error: ")[2] or message)[0]
     return " ".join(cause.split())[:500]

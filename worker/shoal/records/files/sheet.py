@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import duckdb
 
+from shoal.records.calendar import Calendar
+
 NESTED = {"list", "array", "map"}
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
 _MEGABYTES, _MEGABYTES_A_COLUMN = 192, 0.5
@@ -21,6 +23,7 @@ class Spelling:
     date_format: str | None = None
     encoding: str = "utf-8"
     missing: tuple[str, ...] = MISSING
+    quotes: str | None = None
 
 
 class FileColumn(NamedTuple):
@@ -37,9 +40,13 @@ class Sheet:
 
     database: duckdb.DuckDBPyConnection
     spelling: Spelling
+    limit: int | None
     columns: list[FileColumn] = field(default_factory=list)
+    categories: set[str] = field(default_factory=set)
+    """The columns that the file itself types so."""
     separator: str | None = None
     """None for the formats that have types of their own."""
+    calendar: Calendar | None = None
     is_small: bool = False
     """Then the file is read once, and kept."""
     notes: list[str] = field(default_factory=list)
@@ -51,21 +58,24 @@ class Sheet:
     def one(self, query: str) -> tuple[Any, ...]:
         return self.all(query)[0]
 
-    def define(self, cells: list[str], source: str, limit: int | None) -> None:
+    def any(self, condition: str) -> bool:
+        return bool(self.all(f"SELECT 1 FROM sheet WHERE {condition} LIMIT 1"))
+
+    def define(self, cells: list[str], source: str) -> None:
         """Create the view, from an expression for each column."""
         named = ", ".join(f"{cell} AS {column.sql}" for cell, column in zip(cells, self.columns, strict=True))
-        first = f"LIMIT {limit}" if limit else ""
+        first = f"LIMIT {self.limit}" if self.limit else ""
         self.all(f"SET memory_limit = '{_MEGABYTES + len(cells) * _MEGABYTES_A_COLUMN}MB'")
         kind = "TABLE" if self.is_small and len(cells) <= _WIDEST_TABLE else "VIEW"
         self.all(
             f"CREATE {kind} sheet AS SELECT row_number() OVER () - 1 AS number, {named} FROM {source} {first}"
         )
 
-    def text(self, column: FileColumn) -> str:
+    def text(self, column: FileColumn, keep_usual: bool = False) -> str:
         """SQL for a column's text, NULL where it is blank or spells a missing value."""
-        cell = f"trim({column.sql}::VARCHAR)"
-        blanks = ", ".join(map(literal, ("", *self.spelling.missing)))
-        return f"CASE WHEN {cell} NOT IN ({blanks}) THEN {cell} END"
+        cell, missing = f"trim({column.sql}::VARCHAR)", self.spelling.missing
+        blanks = ", ".join(map(literal, ("", *(() if keep_usual and missing == MISSING else missing))))
+        return f"nullif({cell}, '')" if blanks == "''" else f"if({cell} IN ({blanks}), NULL, {cell})"
 
 
 class UnreadableError(Exception):

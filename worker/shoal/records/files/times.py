@@ -7,7 +7,7 @@ _DATES = [
       for first, second in (("%d", "%m"), ("%m", "%d")) if (mark, first) != (".", "%m")),
     *(date.replace("%b", month) for month in ("%b", "%B")
       for date in ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%b %Y", "%b-%Y", "%b-%y")),
-    *("%Y.%m.%d", "%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y"),
+    *("%Y.%m.%d", "%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y", "%G-W%V", "%GW%V"),
 ]  # fmt: skip
 _TIMES_OF_DAY = [
     "",
@@ -47,18 +47,18 @@ def _readings(sheet: Sheet, text: str, example: str) -> dict[str, str]:
         if stated in _NUMBER_FORMATS:
             return {stated: _scaled(_NUMBER_FORMATS[stated], text)}
         if _fitting(sheet, [stated], example):
-            return {stated: _parsed(stated, text)}
+            return {stated: parsed(stated, text)}
     if example.lstrip("-").replace(".", "", 1).isdecimal() and not _fitting(sheet, ["%m.%Y"], example):
         return _number_readings(sheet, text, example)
     if _fitting(sheet, ["ISO 8601"], example):
-        return {"ISO 8601": _parsed("ISO 8601", text)}
-    return {date: _parsed(date, text) for date in _fitting(sheet, _DATES, example)}
+        return {"ISO 8601": parsed("ISO 8601", text)}
+    return {date: parsed(date, text) for date in _fitting(sheet, _DATES, example)}
 
 
 def _number_readings(sheet: Sheet, text: str, example: str) -> dict[str, str]:
     for date, digits in ("%Y%m%d", 8), ("%Y%m%d%H%M%S", 14):
         if len(example) == digits and example[:2] in ("19", "20") and _fitting(sheet, [date], example):
-            return {date: _parsed(date, text)}
+            return {date: parsed(date, text)}
     for least, unit in _EPOCH_UNITS:
         if float(example) >= least:
             return {"epoch": _scaled(f"{{}} * {unit}", text)}
@@ -71,11 +71,11 @@ def _number_readings(sheet: Sheet, text: str, example: str) -> dict[str, str]:
 
 
 def _fitting(sheet: Sheet, dates: list[str], example: str) -> list[str]:
-    moments = sheet.one(f"SELECT {', '.join(_parsed(date, literal(example)) for date in dates)}")
+    moments = sheet.one(f"SELECT {', '.join(parsed(date, literal(example)) for date in dates)}")
     return [date for date, moment in zip(dates, moments, strict=True) if moment is not None]
 
 
-def _parsed(date: str, text: str) -> str:
+def parsed(date: str, text: str) -> str:
     if date == "ISO 8601":
         # Python's and JavaScript's ISO 8601 may leave out the seconds, and DuckDB's may not.
         moment = rf"try_cast(regexp_replace({text}, '([T ]\d\d:\d\d)([Z+-])', '\1:00\2') AS TIMESTAMPTZ)"
@@ -84,6 +84,8 @@ def _parsed(date: str, text: str) -> str:
         moment = (
             f"coalesce({', '.join(f'try_strptime({text}, {literal(date + clock)})' for clock in clocks)})"
         )
+    if "%G" in date:  # A week 53 that the year lacks would run on into the next.
+        moment = f"CASE WHEN contains({text}, isoyear({moment})::VARCHAR) THEN {moment} END"
     return _plausible(f"try(epoch_ms({moment}))")
 
 
