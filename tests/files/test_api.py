@@ -119,6 +119,7 @@ def test_missing_cells_and_labels_in_a_frame():
 
 REFUSED = {
     "2.5 is not a class": lambda model: model.learn_many(X[:2], [1, 2.5]),
+    "a label is one text": lambda model: model.learn_many(X[:2], [[1, 2], [3]]),
     "no label": lambda model: model.learn_one(X[0], None),
     "'day' holds a date": lambda model: model.learn_one({"day": datetime.date.min}, 1),
     "must be a mapping": lambda model: model.predict_one([1, 2]),
@@ -131,7 +132,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("cause", REFUSED)
 def test_bad_input_names_its_cause_and_teaches_nothing(cause):
-    with pytest.raises((ValueError, TypeError, OverflowError), match=cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
         REFUSED[cause](classifier := Classifier())
     assert classifier.lessons == 0
 

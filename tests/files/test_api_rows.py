@@ -48,6 +48,17 @@ def test_a_column_of_categories_is_one_although_they_are_numbers(form):
     assert (np.array(list(predicted))[2000:] == codes[2000:] % 2).mean() > 0.99
 
 
+def test_a_category_stays_one_when_it_comes_as_a_plain_value_or_from_a_file(tmp_path):
+    codes = np.arange(1000) % 50
+    taught(CATEGORIES["pandas"](codes), codes % 2).save(tmp_path / "model")
+    loaded = Classifier.load(tmp_path / "model")
+    loaded.learn_many(pd.DataFrame({"zip": codes}), codes % 2)
+    assert loaded.feature_kinds == {"zip": "category"}
+    for form in int, str:
+        fresh = Classifier.load(tmp_path / "model")
+        assert [fresh.predict_one({"zip": form(code)}) for code in range(50)] == [0, 1] * 25
+
+
 def test_the_bands_of_a_cut_are_categories():
     frame = pd.DataFrame({"band": pd.cut(COUNTS[:, 2], [-1, 0, 99])})
     assert taught(frame, TOPICS).predict_many(frame).tolist() == TOPICS

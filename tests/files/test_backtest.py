@@ -1,10 +1,14 @@
 """`shoal backtest`: when labels count, what is written, and the scores against scikit-learn's."""
 
+import json
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from sklearn import metrics
 
+from shoal import Classifier
 from shoal.errors import ShoalError
 from tests.rig.panels import panel
 from tests.rig.streams import flat, labelled_events
@@ -64,7 +68,9 @@ def test_label_times_replay_the_real_delays(backtest):
     flags = ("--time", "at", "--label-time", "known")
     assert lessons(backtest(rows, *flags, "--set", "labels.wait=30d")) == [1, 0, 0, 2, 3, 4, 6, 7]
     many = [row for row in rows for _ in range(3)]
-    assert "stopped waiting, and were not learned: 3." in backtest(many, *flags)["notes"]
+    result = backtest(many, *flags)
+    assert "too late to be learned: 3." in result["notes"]
+    assert result["labels_after_wait"] == 3
 
 
 def test_no_news_is_the_default_label_when_the_wait_ends(backtest):
@@ -74,6 +80,69 @@ def test_no_news_is_the_default_label_when_the_wait_ends(backtest):
     result = backtest(rows, "--time", "at", "--label-time", "known", *settings)
     assert lessons(result) == [0, 0, 0, 0, 0, 0, 1, 2, 3, 4]
     assert {name: scores["rows"] for name, scores in result["classes"].items()} == {"ok": 9, "fraud": 1}
+
+
+DAILY = [{"at": 1_700_000_000 + 864 * n, "x": n % 10, "label": "fraud" * (n % 10 == 0)} for n in range(1000)]
+NO_NEWS = ("--time", "at", "--set", "labels.default=ok", "--set", "labels.wait=2d")
+
+
+def test_with_a_default_label_every_label_waits_although_the_file_has_no_label_times(backtest):
+    timed = [row | {"known": row["label"] and row["at"] + 86_400} for row in DAILY]
+    expected = backtest(timed, *NO_NEWS, "--label-time", "known")
+    newest_first = backtest(DAILY[::-1], *NO_NEWS)
+    for result in (
+        lessons(expected),
+        lessons(newest_first)[::-1],
+        lessons(backtest(DAILY, *NO_NEWS, "--delay", 9)),
+    ):
+        assert result == pytest.approx([max(0, row - 200) for row in range(1000)], abs=3)
+    assert newest_first["pr_auc"] == pytest.approx(expected["pr_auc"], abs=0.02)
+
+
+def test_labels_after_the_wait_are_counted_and_never_learned(backtest):
+    timed = [row | {"known": row["label"] and row["at"] + 3 * 86_400} for row in DAILY]
+    result = backtest(timed, *NO_NEWS, "--label-time", "known")
+    assert (result["labels_after_wait"], result["classes"]["fraud"]["recall"]) == (100, 0)
+    assert "too late to be learned: 100." in result["notes"]
+    labelled = [row | {"label": "a"} for row in DAILY]
+    delayed = backtest(labelled, "--time", "at", "--set", "labels.wait=2d", "--delay", 300)
+    assert (delayed["labels_after_wait"], lessons(delayed)[-1]) == (700, 0)
+
+
+def test_how_each_field_is_read_is_shown(backtest, command):
+    rows = [{"amount": n / 7, "zip": 10_000 + n % 9, "shop": "ab"[n % 2], "label": n % 3} for n in range(100)]
+    flags = ("--set", "features.categories=zip", "--save", "model")
+    kinds = {"amount": "number", "shop": "category", "zip": "category"}
+    assert backtest(rows, *flags)["features"] == kinds
+    assert json.loads(command("model", "show", "model", "--json").out)["features"] == kinds
+    for printed in (
+        command("backtest", "in.csv", *flags, "--report", "page"),
+        command("model", "show", "model"),
+    ):
+        assert "Read as category: shop, zip\nRead as number: amount\n" in printed.out
+    assert "<li>As category: shop, zip</li>" in Path("page").read_text()
+
+
+MISNAMED = {
+    "decision.positive=Fraud": "Did you mean 'fraud'",
+    "decision.positive=1": r"Did you mean '\+1'",
+    "decision.costs.fruad=5": r"costs names the class 'fruad', which no row has. The classes are \['fraud', ",
+    "labels.default=OK": "spells that class 'ok'",
+}
+
+
+@pytest.mark.parametrize("setting", MISNAMED)
+def test_a_setting_that_names_no_class_of_the_file_is_refused(backtest, setting):
+    rows = [{"x": n, "label": label} for n, label in enumerate(["fraud", "ok", "+1", ""] * 9)]
+    with pytest.raises(ShoalError, match=MISNAMED[setting]):
+        backtest(rows, "--delay", 0, "--set", setting)
+
+
+def test_quantities_are_not_forecast_as_classes(backtest):
+    rows = [row | {"label": 50 * (number % 100)} for number, row in enumerate(PANEL)]
+    with pytest.raises(ShoalError, match="target: number"):
+        backtest(rows, *FORECAST)
+    assert backtest(rows, *FORECAST, "--set", "forecast.max_classes=100")["forecasts_scored"]
 
 
 def test_a_panel_sorted_by_entity_leaks_nothing(backtest, schema):
@@ -122,10 +191,11 @@ def test_periods_cut_from_time_give_one_forecast_each_to_the_last(backtest):
     assert len(result["predictions"]) == 40
 
 
-def test_a_label_with_endless_values_is_noted_and_scored(backtest):
-    result = backtest([{"x": number, "label": f"n{number}"} for number in range(1500)])
+def test_a_label_with_endless_values_is_noted_and_scored(backtest, tmp_path):
+    result = backtest([{"x": number, "label": f"n{number}"} for number in range(1500)], "--save", "model")
     assert (result["accuracy"], len(result["classes"])) == (0, 1025)
-    assert "full of classes: 1,244." in result["notes"]
+    refused, forgotten = map(int, re.findall(r"(?:full of classes|for new ones): (\d+)\.", result["notes"]))
+    assert refused + forgotten + len(Classifier.load(tmp_path / "model").classes) == 1500
 
 
 def test_a_file_sorted_by_label_is_noted(backtest):
@@ -146,6 +216,7 @@ REFUSED = {
     "Forecasts need --entity": ["--horizon", 2],
     "needs --time": ["--label-time", "period"],
     "either --delay or --label-time": ["--label-time", "period", "--delay", 1],
+    "Give --time": ["--set", "labels.default=0"],
     "is the input file": ["--report", "in.csv"],
     "same name": ["--save", "kept"],
     "Cannot write nowhere/out": ["--save", "nowhere/out"],

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.api.checks import require_known_classes, require_known_features
 from shoal.api.frames import Rows
 from shoal.api.singles import Singles
 from shoal.api.values import label_from, required_label, values_of
@@ -85,6 +86,7 @@ class Classifier(_Base):
             if self.decision.is_likeliest and (row := self._singles.predict_quickly(model, x, id)):
                 return row.classes[row.probabilities.argmax()] if row.classes else None
             answers = self._singles.answer(model, x, id)
+            require_known_classes(model, self.decision)
             return answers.classes[decide(answers, self.decision)[0]] if answers.classes else None
 
     def predict_proba_one(self, x: Mapping[Any, Any], *, id: Hashable = None) -> dict[Label, float]:
@@ -159,9 +161,16 @@ class Classifier(_Base):
         steps = Steps(classes.labels, places, actions, labels[places], np.ones(len(places), np.float32))
         views = np.zeros((rows.size, VIEW_BYTES), np.uint8)
         with self._lock:
-            return self._current().classifier.run(rows.table, steps, views)
+            model = self._current()
+            if action & LEARN:
+                rows.declare_categories(model)
+            else:
+                require_known_features(model.classifier, rows.table.names, rows.has_columns)
+            return model.classifier.run(rows.table, steps, views)
 
     def _labels(self, rows: Rows, answers: Answers) -> Any:
+        with self._lock:
+            require_known_classes(self._learned.classifier, self.decision)
         return rows.labels(answers.classes, decide(answers, self.decision))
 
 

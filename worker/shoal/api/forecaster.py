@@ -11,14 +11,15 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from shoal.api.checks import require_known_features
 from shoal.api.frames import Rows
 from shoal.api.values import features_from, label_from, values_of
 from shoal.config.sources import checked_settings
 from shoal.errors import ShoalError
 from shoal.formats.snapshots import SNAPSHOT
-from shoal.learners.labels import Label
+from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import ModelSettings
-from shoal.pipeline.backtest import require_admissible
+from shoal.pipeline.backtest import require_admissible, require_classes
 from shoal.pipeline.batch import Batch, Outcome
 from shoal.pipeline.step import Pipeline
 from shoal.records.features import Features
@@ -57,7 +58,7 @@ class Forecaster:
     def learn_one(self, x: Mapping[Any, Any], y: Label | None, *, entity: Entity, period: int) -> None:
         """Add a period to the entity's history, and learn from it."""
         events = [_event(features_from(x), y, entity, period)]
-        require_admissible(events, self._settings)
+        self._admit(events)
         self._learn(Batch.of(events))
 
     def predict_one(
@@ -83,6 +84,7 @@ class Forecaster:
         events = [_event(features_from(x), y, entity, period)]
         require_admissible(events, self._settings)
         with self._lock:
+            require_known_features(self._learned.classifier, events[0].features or ())
             try:
                 outcome = self._pipeline.step(replace(self._learned, paused=True), Batch.of(events))
                 return outcome.forecasts()[0]
@@ -133,6 +135,12 @@ class Forecaster:
         forecaster._pipeline.add_partition(0, restore(iter(own.get("slices", ()))))
         return forecaster
 
+    def _admit(self, events: list[Event]) -> None:
+        assert self._learned.forecaster
+        require_admissible(events, self._settings)
+        labels = [*self._learned.forecaster.classes, *(event.label for event in events)]
+        require_classes({class_name(label) for label in set(labels) if label is not None}, self._settings)
+
     def _learn(self, batch: Batch) -> Outcome:
         with self._lock:
             outcome = self._pipeline.step(self._learned, batch)
@@ -144,7 +152,9 @@ class Forecaster:
         rows = Rows(given)
         values = map(values_of, columns, [rows.size] * 3, ("y", "entity", "period"))
         events = list(map(_event, repeat({}), *values))
-        require_admissible(events, self._settings)
+        self._admit(events)
+        with self._lock:
+            rows.declare_categories(self._learned)
         order = sorted(range(rows.size), key=lambda row: events[row].period or 0)
         parts = [order[start : start + _ROWS_A_BATCH] for start in range(0, rows.size, _ROWS_A_BATCH)]
         return [

@@ -1,6 +1,7 @@
 """Many rows at once: arrays, data frames and lists of mappings, and answers in the same form."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +11,11 @@ from numpy.typing import NDArray
 from shoal.api.values import categories_from, cells_from, features_from
 from shoal.learners.batch import NO_TEXT, Table
 from shoal.learners.labels import Label, class_name
+from shoal.learners.settings import FeatureTypes
 from shoal.records.features import Column, table_of, table_of_columns
+from shoal.replica.model import Model
+
+_CATEGORIES = (nw.Categorical, nw.Enum)
 
 
 class Rows:
@@ -19,15 +24,32 @@ class Rows:
     def __init__(self, given: Any) -> None:
         frame = nw.from_native(given, eager_only=True, pass_through=True)
         self._frame = frame if isinstance(frame, nw.DataFrame) else None
+        self._categories: list[str] = []
+        self.has_columns = False
+        """Whether all rows have the same features, unlike bags of words."""
         if self._frame is not None:
-            self.table = _from_frame(self._frame)
+            columns = {str(series.name): _from_series(series) for series in self._frame.iter_columns()}
+            self.table = table_of_columns(columns, len(given))
+            self.has_columns = not hasattr(given, "sparse")
+            self._categories = [
+                str(name) for name, dtype in self._frame.schema.items() if dtype in _CATEGORIES
+            ]
         elif hasattr(given, "tocsr"):
             self.table = _from_sparse(given)
         elif isinstance(given, list | tuple) and all(isinstance(row, Mapping) for row in given):
             self.table = table_of(list(map(features_from, given)))
         else:
             self.table = _from_array(given if isinstance(given, np.ndarray) else np.array(given, object))
+            self.has_columns = True
         self.size = self.table.size
+
+    def declare_categories(self, model: Model) -> None:
+        """Declared, a column stays a category when its values later come as plain numbers, or in a saved model."""
+        settings = model.classifier.settings
+        types = settings.part(FeatureTypes)
+        if new := [name for name in self._categories if not types.declared(name)]:
+            settings = replace(settings, categories=(*types.categories, *new))
+            model.classifier = model.classifier.reconfigured(settings)
 
     def labels(self, classes: list[Label], chosen: NDArray[np.int64]) -> Any:
         """A series if the rows were a data frame, and else an array. -1 is no answer."""
@@ -52,19 +74,10 @@ class Rows:
         return nw.from_dict(columns, backend=library).to_native()
 
 
-def _from_frame(frame: nw.DataFrame[Any]) -> Table:
-    columns = {str(series.name): _from_series(series) for series in frame.iter_columns()}
-    table = table_of_columns(columns, len(frame))
-    for name, dtype in frame.schema.items():
-        if dtype in (nw.Categorical, nw.Enum):  # Its texts may spell numbers, but are none.
-            table.numbers[table.names.index(str(name)) :: len(columns)] = np.nan
-    return table
-
-
 def _from_series(series: nw.Series[Any]) -> Column:
     if series.dtype.is_numeric():
         return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
-    if series.dtype in (nw.Categorical, nw.Enum):
+    if series.dtype in _CATEGORIES:
         return categories_from(series.to_list(), str(series.name))
     return cells_from(series.to_list(), str(series.name))
 

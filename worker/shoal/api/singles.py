@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from shoal.api.checks import require_known_features
 from shoal.api.values import features_from
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, VIEW_BYTES, Answers, Steps
 from shoal.learners.classifier.classifier import Classifier
@@ -33,6 +34,7 @@ class Singles:
         self._views = OrderedDict[Hashable, bytes]()
         """What the experts said of each row that awaits its label."""
         self._last_names: tuple[Any, ...] = ()
+        self._checked_names: tuple[str, ...] = ()
 
     def teach(self, model: Classifier, x: Mapping[Any, Any], label: Label, id: Hashable) -> None:
         view = self._views.get(id)
@@ -49,12 +51,18 @@ class Singles:
     def answer(self, model: Classifier, x: Mapping[Any, Any], id: Hashable, explain: int = 0) -> Answers:
         if not explain and (row := self.predict_quickly(model, x, id)):
             return row.answers()
-        answers, view = self._run(model, [features_from(x)], explain)
+        features = features_from(x)
+        answers, view = self._run(model, [features], explain)
+        if 0 < len(answers.missing) < 2 * len(features):  # Spares most rows the comparison.
+            require_known_features(model, features)
         self._await(id, view)
         return answers
 
     def predict_quickly(self, model: Classifier, x: Mapping[Any, Any], id: Hashable) -> PreparedRow | None:
         if row := self._prepared(model, x):
+            if row.features is not self._checked_names:
+                require_known_features(model, row.features)
+                self._checked_names = row.features
             row.step(PREDICT, x.values())
             if id is not None:
                 self._await(id, bytes(row.view))

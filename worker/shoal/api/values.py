@@ -71,9 +71,16 @@ def _number(value: Any, name: str) -> float:
         raise ValueError(f"the feature {name!r} holds a number that is too large for a float") from None
 
 
-@lru_cache(maxsize=4096, typed=True)
-def label_from(value: object) -> Label | None:
+def label_from(value: Any) -> Label | None:
     """None for a missing one. 1.0 is the class 1, as in a record."""
+    try:
+        return _label_from(value)
+    except TypeError:  # It cannot be hashed.
+        raise TypeError(f"{value!r:.60} is not a class: a label is one text, integer or boolean") from None
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _label_from(value: object) -> Label | None:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
         value = None if math.isnan(value) else int(value)

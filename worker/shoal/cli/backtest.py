@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from shoal.cli.options import Horizon, Json, SettingOptions
 from shoal.cli.table import TableOptions
 from shoal.errors import ShoalError
+
+if TYPE_CHECKING:
+    from shoal.config import Settings
 
 
 @dataclass
@@ -30,8 +33,9 @@ def backtest(
     paths: OutputOptions,
     given: SettingOptions,
     delay: Annotated[
-        int, Option(min=0, metavar="N", help="Learn each row's label only after N more rows are predicted.")
-    ] = 0,
+        int | None,
+        Option(min=0, metavar="N", help="Learn each row's label only after N more rows are predicted."),
+    ] = None,
     horizon: Horizon = None,
     as_json: Json = False,
 ) -> None:
@@ -50,7 +54,32 @@ def backtest(
             "Forecasts need --entity, and either --period or else --time with a period's length, "
             "such as --set forecast.period=1d."
         )
+    timed = _time_labels(table, settings, delay)
     with table.open(settings, needs_label=True) as rows:
         from shoal.cli.backtest_run import run_backtest
 
-        run_backtest(rows, settings, delay, paths, as_json)
+        run_backtest(rows, settings, delay or 0, timed, paths, as_json)
+
+
+def _time_labels(table: TableOptions, settings: "Settings", delay: int | None) -> bool:
+    """Settle when the labels come. Returns whether the worker's rules of waiting apply to them."""
+    from shoal.cli.terminal import note
+
+    has_default = settings.labels.default is not None
+    if has_default and not (delay or table.label_time):
+        if not table.time and delay is None:
+            raise ShoalError(
+                "With labels.default, the worker learns each label only when labels.wait has ended. Give --time, "
+                "the column that says when each row happened; or else --delay, the rows that come within a wait."
+            )
+        table.label_time = table.time  # The worker holds a label until the wait ends, however soon it came.
+    has_wait = has_default or "wait" in settings.labels.model_fields_set
+    if table.label_time or (has_wait and table.time and delay):
+        return True
+    if has_wait and delay:
+        note("Without --time, --delay stands in for labels.wait.")
+    elif has_wait:
+        note(
+            "Each label is learned at once, whatever labels.wait is. --time and --label-time say when they come."
+        )
+    return False

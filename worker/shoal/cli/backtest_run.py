@@ -14,18 +14,17 @@ from shoal.cli.backtest_view import notes_on, print_scores
 from shoal.cli.terminal import mention_compiling, note, replacing, with_progress
 from shoal.config import Settings
 from shoal.errors import ShoalError
-from shoal.pipeline.backtest import Backtest, patient
+from shoal.pipeline.backtest import Backtest
 from shoal.records.files import ROWS_A_BATCH, EventFile
 from shoal.records.replay import replay
 
 
 def run_backtest(
-    rows: EventFile, settings: Settings, delay: int, paths: OutputOptions, as_json: bool
+    rows: EventFile, settings: Settings, delay: int, timed: bool, paths: OutputOptions, as_json: bool
 ) -> None:
     _check_distinct(paths)
     mention_compiling()
-    settings = settings if rows.has_label_times else patient(settings)
-    backtest = Backtest(settings, rows.size, watch_drift=bool(paths.report))
+    backtest = Backtest(settings, rows.size, timed, watch_drift=bool(paths.report))
     cuts_periods = bool(settings.forecast.period) and not rows.has_periods
     # The relevance is watched between batches, so for drift marks they are as short as its window.
     longest = settings.drift.window if paths.report else ROWS_A_BATCH

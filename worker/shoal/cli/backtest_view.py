@@ -6,15 +6,19 @@ from typing import Any
 
 from rich.table import Table
 
-from shoal.cli.terminal import out
+from shoal.cli.terminal import out, print_feature_kinds
 from shoal.pipeline.backtest import Backtest
 from shoal.report.text import figure, headlines, shown
 
 _PRINTED_ROWS = 12
 _COUNT_NOTES = {
-    "stray": ("Labels that came after their rows had stopped waiting, and were not learned", "labels.wait"),
+    "after_wait": (
+        "Labels that come after their rows' wait has ended, too late to be learned",
+        "labels.wait",
+    ),
     "sampled_out": ("Rows that found no room to wait for their labels", "labels.max_waiting"),
     "refused_classes": ("Labels not learned, as the model was full of classes", "model.max_classes"),
+    "refused_old_classes": ("Classes forgotten to make room for new ones", "model.max_classes"),
     "refused_features": ("Cells not learned, as the model was full of features", "model.max_features"),
     "repeated": (
         "Rows that repeat a period of their entity",
@@ -35,6 +39,11 @@ def notes_on(backtest: Backtest, late: bool) -> list[str]:
         if (count := backtest.counts[name])
     ]
     notes += [f"The plugin {name} failed: {problem}" for name, problem in backtest.failures.items()]
+    if (default := backtest.settings.labels.default) is not None:
+        notes.append(
+            f"As in the worker, each label is learned when its row's wait ends, and is {default!r} if none has come. "
+            f"That taught {backtest.model.classifier.lessons:,} of the {backtest.summary.rows:,} rows."
+        )
     if _seems_sorted(backtest.summary.scores()):
         notes.append(
             "The rows seem sorted by label, which makes the scores too good. Order them by time, or shuffle."
@@ -58,6 +67,7 @@ def _seems_sorted(scores: dict[str, Any]) -> bool:
 
 def print_scores(scores: dict[str, Any]) -> None:
     out.print(f"{scores['rows']:,} rows, {scores['labelled']:,} with a label")
+    print_feature_kinds(scores["features"])
     if scores["labelled"]:
         _print(["Score", "Value"], list(headlines(scores).items()))
         classes = [(name, *each.values()) for name, each in scores["classes"].items()]

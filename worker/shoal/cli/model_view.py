@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from rich.table import Table
 
-from shoal.cli.terminal import out
+from shoal.cli.terminal import out, print_feature_kinds
 from shoal.kafka.storage.snapshots import StoredSnapshot
 from shoal.learners.classifier.description import ClusterDescription, FeatureInCluster
 from shoal.learners.decision import describe_decision
@@ -33,7 +33,7 @@ def print_model(
     forecaster = model.forecaster.describe() if model.forecaster else None
     if as_json:
         details = {"sizes": classifier.sizes(), "settings": asdict(classifier.settings), "snapshots": kept}
-        details["decision"] = asdict(model.decision)
+        details |= {"decision": asdict(model.decision), "features": classifier.feature_kinds()}
         print(
             msgspec.json.encode(
                 facts | details | {"forecaster": forecaster, "clusters": classifier.describe()}
@@ -44,6 +44,7 @@ def print_model(
     out.print(f"Decision: {describe_decision(model.decision)}")
     if forecaster:
         out.print("Forecaster: " + ", ".join(f"{name} {value}" for name, value in forecaster.items()))
+    print_feature_kinds(classifier.feature_kinds())
     _print_clusters(classifier.describe())
     if kept:
         table = Table(*kept[0], title="Kept snapshots", title_justify="left", box=None)

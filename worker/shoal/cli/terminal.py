@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from shoal.errors import ShoalError
+from shoal.report.text import by_kind, shown
 
 if TYPE_CHECKING:
     from shoal.records.replay import FileRows
@@ -21,6 +22,7 @@ out = Console(markup=False, emoji=False, highlight=False)
 notes = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
 
 _LOG_SECONDS = 10
+_PRINTED_NAMES = 20
 
 
 def with_progress(batches: Iterable["FileRows"], total: int, doing: str) -> Iterator["FileRows"]:
@@ -34,6 +36,14 @@ def with_progress(batches: Iterable["FileRows"], total: int, doing: str) -> Iter
             if not notes.is_terminal and time.monotonic() - logged > _LOG_SECONDS:
                 print(f"{doing}: {done:,} of {total:,} rows", file=sys.stderr)
                 logged = time.monotonic()
+
+
+def print_feature_kinds(kinds: dict[str, str]) -> None:
+    for kind, names in by_kind(kinds).items():
+        more = f" and {len(names) - _PRINTED_NAMES:,} more, which --json lists" * (
+            len(names) > _PRINTED_NAMES
+        )
+        out.print(f"Read as {kind}: {', '.join(map(shown, names[:_PRINTED_NAMES]))}{more}")
 
 
 def note(text: str) -> None:

@@ -1,10 +1,12 @@
 """From probabilities to the predicted class."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from shoal.learners.batch import Answers
-from shoal.learners.labels import class_name
+from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import Decision
 
 
@@ -22,6 +24,26 @@ def describe_decision(decision: Decision) -> str:
     if decision.positive is not None:
         return f"{decision.positive!r} from a probability of {decision.threshold:g}"
     return f"the least costly class, by {decision.costs}" if decision.costs else "the likeliest class"
+
+
+def absent_classes(decision: Decision, classes: Iterable[Label]) -> list[str]:
+    """Those that the decision names in vain."""
+    named = [*decision.costs] if decision.positive is None else [decision.positive]
+    known = set(map(class_name, classes)) if named else ()
+    return [name for name in named if name not in known]
+
+
+def other_spelling(name: str, classes: Iterable[Label]) -> str | None:
+    """A class that was probably meant: `fraud` for `Fraud`, or `+1` for `1`."""
+    others = (other for other in map(class_name, classes) if other != name)
+    return next((other for other in others if _plain(other) == _plain(name)), None)
+
+
+def _plain(name: str) -> str | float:
+    try:
+        return float(name)
+    except ValueError:
+        return name.strip().casefold()
 
 
 def _merits(answers: Answers, decision: Decision) -> NDArray[np.floating]:

@@ -1,11 +1,15 @@
 """Runs replayed rows through the pipeline, as the worker would meet them."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from shoal.config import Settings
 from shoal.errors import ShoalError
+from shoal.learners.decision import absent_classes, other_spelling
+from shoal.learners.forecaster.scale import number_in
+from shoal.learners.labels import class_name
 from shoal.monitor.forecast_scores import ForecastScores
 from shoal.monitor.summary import Summary
 from shoal.pipeline.batch import Batch, Outcome
@@ -13,6 +17,7 @@ from shoal.pipeline.clock import END_OF_TIME
 from shoal.pipeline.labels import BatchLabels
 from shoal.pipeline.step import Pipeline
 from shoal.records.admission import inadmissible
+from shoal.records.preview import preview
 from shoal.records.replay import Replayed
 from shoal.records.types import Event
 from shoal.replica.model import Model
@@ -25,21 +30,33 @@ if TYPE_CHECKING:
 _PATIENT = {"wait": END_OF_TIME // 2000, "max_waiting": 1 << 29, "default": None, "remembered_ids": 1}
 
 
-def patient(settings: Settings) -> Settings:
-    """For delays that are counted in rows, which no limit on waiting may alter."""
-    return settings.model_copy(update={"labels": settings.labels.model_copy(update=_PATIENT)})
-
-
 def require_admissible(events: list[Event], settings: Settings) -> None:
     """Where the worker would write a dead letter, a person is there to be told."""
     for _, refusal in inadmissible(events, settings.forecast):
         raise ShoalError(refusal.detail)
 
 
+def require_classes(names: Collection[str], settings: Settings) -> None:
+    """A forecaster that is full of numbers would answer with the first that it met, however far off they are."""
+    limit = settings.forecast.max_classes
+    if settings.forecast.horizon and len(names) > limit:
+        numbers = sum(not math.isnan(number_in(name)) for name in names)
+        if numbers > 0.9 * len(names):
+            raise ShoalError(
+                f"The labels seem to be quantities: more different numbers than forecast.max_classes, {limit}. "
+                "Quantities need `target: number`, which is not available yet. Cut them into a few bands first, "
+                "or raise that limit if they are classes."
+            )
+
+
 class Backtest:
     """A new model, and all that was seen of it."""
 
-    def __init__(self, settings: Settings, rows: int, watch_drift: bool = False) -> None:
+    def __init__(self, settings: Settings, rows: int, timed: bool, watch_drift: bool = False) -> None:
+        """Unless it is `timed`, delays are counted in rows, and no limit on waiting may alter them."""
+        self._default = settings.labels.default
+        if not timed:
+            settings = settings.model_copy(update={"labels": settings.labels.model_copy(update=_PATIENT)})
         self.settings, self.model = settings, Model.of(settings)
         self.summary = Summary(rows, settings.decision.positive)
         self.forecast_scores = ForecastScores()
@@ -60,9 +77,28 @@ class Backtest:
             yield self._step(Batch.of(stretch.records)._replace(table=stretch.table), stretch)
         if self.settings.forecast.period:
             yield self._step(Batch.of([])._replace(last=True), Replayed([], [], []))
+        self._require_named_classes()
 
     def scores(self) -> dict[str, Any]:
-        return self.summary.scores() | (self.forecast_scores.summary() if self.model.forecaster else {})
+        forecasts = self.forecast_scores.summary() if self.model.forecaster else {}
+        seen = {
+            "labels_after_wait": self.counts["after_wait"],
+            "features": self.model.classifier.feature_kinds(),
+        }
+        return self.summary.scores() | forecasts | seen
+
+    def _require_named_classes(self) -> None:
+        classes, decision, default = self.summary.names, self.settings.decision, self._default
+        for name in absent_classes(decision, classes):
+            setting, spelled = "costs" if decision.costs else "positive", other_spelling(name, classes)
+            hint = (
+                f"The classes are {preview(str(classes))}."
+                if spelled is None
+                else f"Did you mean {spelled!r}?"
+            )
+            raise ShoalError(f"decision.{setting} names the class {name!r}, which no row has. {hint}")
+        if default is not None and (spelled := other_spelling(class_name(default), classes)):
+            raise ShoalError(f"labels.default is {default!r}, but the file spells that class {spelled!r}.")
 
     def _step(self, batch: Batch, stretch: Replayed) -> Outcome:
         outcome = self._pipeline.step(self.model, batch)
@@ -71,6 +107,8 @@ class Backtest:
         self._pipeline.commit()
         classes = BatchLabels()
         self.summary.add(outcome, classes.places(stretch.truths), classes.labels)
+        require_classes(self.summary.names, self.settings)
+        self.counts["after_wait"] += sum(delay > 1000 * self.settings.labels.wait for delay in stretch.delays)
         self.counts.update(outcome.counts)
         self.counts.update({f"refused_{limit}": count for limit, count in outcome.answers.refused.items()})
         if forecasted := outcome.forecasted:

@@ -33,19 +33,21 @@ class Replayed(NamedTuple):
     never_labelled: list[Event]
     table: Table | None = None
     """A row for each record."""
+    delays: Sequence[int] = ()
+    """Of the late labels, in milliseconds. Each is told once, though not always with its record."""
 
 
 def replay(batches: Iterable[FileRows], delay: int = 0) -> Iterator[Replayed]:
     """Row i's label comes just after row i + delay, unless the rows say when. What is left comes at the end."""
     by_rows, by_time = _ByRows(delay), _ByTime()
     for events, label_times, table in batches:
-        truths = [event.label for event in events]
+        truths, delays = [event.label for event in events], list[int]()
         if label_times is not None:
-            records, unlabelled = list(by_time.take(events, label_times)), []
+            records, unlabelled = list(by_time.take(events, label_times, delays)), []
         else:
-            records = list(by_rows.take(events)) if delay else events
+            records = list(by_rows.take(events, delays)) if delay else events
             unlabelled = [event for event in events if event.label is None]
-        yield Replayed(records, truths, unlabelled, table and _with_empty_rows(table, records))
+        yield Replayed(records, truths, unlabelled, table and _with_empty_rows(table, records), delays)
     for rest in by_rows.rest(), by_time.rest():
         while labels := list(islice(rest, _LABELS_A_BATCH)):
             yield Replayed(labels, [], [])
@@ -63,11 +65,12 @@ class _ByRows:
     def __init__(self, delay: int) -> None:
         self._delay, self._withheld = delay, deque[Event]()
 
-    def take(self, events: list[Event]) -> Iterator[Event]:
+    def take(self, events: list[Event], delays: list[int]) -> Iterator[Event]:
         for event in events:
             yield replace(event, label=None)
-            self._withheld.append(Event(event.id, label=event.label))
+            self._withheld.append(Event(event.id, label=event.label, time=event.time))
             if len(self._withheld) > self._delay and (due := self._withheld.popleft()).label is not None:
+                delays.append(cast(int, event.time or 0) - cast(int, due.time or 0))
                 due.time = event.time
                 yield due
 
@@ -80,7 +83,9 @@ class _ByTime:
         self._withheld: list[tuple[int, int, Event]] = []
         self._turns = count()
 
-    def take(self, events: list[Event], label_times: Sequence[int | None]) -> Iterator[Event]:
+    def take(
+        self, events: list[Event], label_times: Sequence[int | None], delays: list[int]
+    ) -> Iterator[Event]:
         for event, known in zip(events, label_times, strict=True):
             now = cast(int, event.time)
             while self._withheld and self._withheld[0][0] <= now:
@@ -88,6 +93,7 @@ class _ByTime:
             yield replace(event, label=None)
             if known is not None and event.label is not None:
                 label = Event(event.id, label=event.label, entity=event.entity, time=max(known, now))
+                delays.append(known - now)
                 heapq.heappush(self._withheld, (max(known, now), next(self._turns), label))
 
     def rest(self) -> Iterator[Event]:

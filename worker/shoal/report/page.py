@@ -13,7 +13,7 @@ from shoal.monitor.baselines import BASELINES
 from shoal.monitor.summary import Summary
 from shoal.pipeline.backtest import Backtest
 from shoal.report.charts import Chart, Line
-from shoal.report.text import HEADLINES, figure, headlines, shown
+from shoal.report.text import HEADLINES, by_kind, figure, headlines, shown
 
 _SHOWN_CLASSES, _HEAT_ROWS, _HEAT_COLUMNS, _SHOWN_DRIFTS = 12, 16, 20, 200
 _LEAST_ANSWERS_A_POINT = 10
@@ -49,6 +49,7 @@ def render_report(backtest: Backtest, source: str, notes: Sequence[str]) -> str:
         drift_count=len(backtest.drifts),
         confusion=_confusion(backtest.summary, list(scores["classes"])),
         calibration=_calibration(backtest.summary),
+        kinds=by_kind(scores["features"]),
         heat=_heat_map(backtest.model.classifier.describe()),
         steps=_steps(scores) if scores.get("forecasts_scored") else None,
     )

@@ -20,6 +20,11 @@ def headlines(scores: dict[str, Any]) -> dict[str, float]:
     return {title: named[key] for key, title in HEADLINES.items() if named[key] is not None}
 
 
+def by_kind(kinds: dict[str, str]) -> dict[str, list[str]]:
+    """The features that are read in each way."""
+    return {kind: [name for name in kinds if kinds[name] == kind] for kind in sorted({*kinds.values()})}
+
+
 def figure(value: float | None) -> str:
     if value is None:
         return "-"

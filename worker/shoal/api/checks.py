@@ -1,0 +1,49 @@
+"""Mistakes that would otherwise get an answer, and a wrong one."""
+
+import warnings
+from collections.abc import Collection
+
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.decision import absent_classes, other_spelling
+from shoal.learners.settings import Decision
+from shoal.records.preview import preview
+
+_SETTLED = 30
+"""From this many lessons on, a vocabulary is far larger than one row of it."""
+_DOUBTFUL = 100
+
+
+def require_known_features(model: Classifier, names: Collection[str], are_columns: bool = False) -> None:
+    """Refuse rows whose features bear other names than those that were learned.
+
+    Features may come and go, and a bag of words may hold only new ones. But then they are few beside the known ones.
+    """
+    known, given = model.relevance(), set(names)
+    strange, lacking = (
+        [name for name in names if name not in known],
+        [name for name in known if name not in given],
+    )
+    if not (strange and lacking):
+        return
+    if are_columns:
+        respelled = {name.strip().casefold() for name in strange} & {
+            name.strip().casefold() for name in lacking
+        }
+        renamed = bool(respelled) or len(lacking) == len(known)
+    else:
+        expects_more = model.lessons < _SETTLED or len(known) >= model.settings.max_features
+        renamed = len(lacking) == len(known) < 2 * len(strange) and not expects_more
+    if renamed:
+        raise ValueError(
+            f"the model has not learned the features {preview(str(strange))}, and is not given its own, "
+            f"{preview(str(lacking))}. Name them as they were named in learning"
+        )
+
+
+def require_known_classes(model: Classifier, decision: Decision) -> None:
+    """A rare class may be yet to come, so only another spelling of a known one is an error."""
+    for name in absent_classes(decision, model.classes):
+        if (spelled := other_spelling(name, model.classes)) is not None:
+            raise ValueError(f"the decision names the class {name!r}, but the labels spell it {spelled!r}")
+        if len(model.classes) > 1 and model.lessons >= _DOUBTFUL:
+            warnings.warn(f"The decision names the class {name!r}, which no label has had.", stacklevel=3)
