@@ -15,6 +15,7 @@ from shoal.errors import ShoalError
 from shoal.records.decoding import Decoder
 from shoal.records.events import Refusal
 from shoal.records.mapping import Mapper
+from shoal.records.paths import Extras
 
 NOON = 1_798_891_200_000
 ENCODERS = {"json": lambda record: json.dumps(record).encode(), "msgpack": msgpack.packb}
@@ -209,7 +210,7 @@ def test_the_compiled_way_through_json_agrees_with_the_general_one(records, mapp
 def test_ordinary_json_takes_the_compiled_way():
     batch = [b'{"n": 1, "a": {"b": [0,1,2,3,4,5,6,7,8,9,true], "c": []}}', b' {"y": "ok", "n": "2"} ']
     mapper = Mapper("events", TopicMapping(id="n", label="y"), FeatureLists(include="a.b.1*"))
-    encoded = msgspec.json.encode(mapper.events_of_json(batch, [None, None]))
+    encoded = msgspec.json.encode(mapper.events_of_json(batch, Extras([None, None])))
     assert encoded == b'[{"id":1,"features":{"a.b.1":1,"a.b.10":true}},{"id":"2","label":"ok"}]'
 
 
@@ -228,3 +229,28 @@ def test_ordinary_json_takes_the_compiled_way():
 def test_a_mapping_that_cannot_work_is_refused(assignments, message):
     with pytest.raises(ShoalError, match=message):
         load_settings(None, assignments)
+
+
+def test_a_path_can_lead_to_a_header():
+    mapping = ["id=$headers.ce.id", "label=$headers.outcome", "time=$headers.ce_time"]
+    decoder = Decoder(load_settings(None, [f"input.events.{each}" for each in mapping]), "events", None)
+    headers = [{"ce.id": b"p1", "outcome": b"ok", "ce_time": b"2027-01-02T12:00:00Z"}, {}, {"ce.id": b"\xff"}]
+    full, bare, refusal = decoder.events([b'{"x": 1}'] * 3, [None] * 3, headers)
+    assert (full.id, full.label, full.time, bare.id) == ("p1", "ok", NOON, None)
+    assert "not UTF-8" in refusal.detail
+
+
+@in_each_format
+@pytest.mark.parametrize(
+    "mapping", [["features=data.0"], ["label=data.0.y"], ["id=data.0.n", "label=data.0.y"]]
+)
+def test_a_record_of_several_rows_is_never_cut_to_its_first(form, mapping):
+    row = {"n": 1, "x": 2, "y": "ok"}
+    one, several = read(form, [{"data": [row]}, {"data": [row, row]}], *mapping)
+    assert 2 in one["features"].values()
+    assert "several rows" in several.detail
+
+
+def test_one_event_may_have_its_label_in_a_list():
+    record = {"n": 1, "reviews": [{"y": "ok"}, {"y": "bad"}]}
+    assert read("json", [record], "id=n", "label=reviews.0.y")[0]["label"] == "ok"

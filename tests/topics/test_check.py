@@ -64,7 +64,7 @@ def test_entities_that_keep_to_one_partition_pass(deployment):
         ([*MAPPING, "input.events.entity=country"], "FAIL", "Did you mean shop.country?"),
         ([*MAPPING, "features.exclude=refnded"], "FAIL", "matches no field. Did you mean refunded?"),
         ([*MAPPING, "input.events.format=msgpack"], "note", "Set input.events.format=json"),
-        ([*MAPPING, "input.events.time=at"], "warn", "input.events.time_unit"),
+        ([*MAPPING, "input.events.time=at", "input.events.time_unit=ms"], "warn", "input.events.time_unit"),
         (MAPPING[:2], "warn", "refunded always tells the label"),
         (MAPPING[1:], "warn", "id differs in every record"),
         (
@@ -97,3 +97,16 @@ def test_send_keeps_its_own_records_out_of_a_mapped_topic(shop):
     clients = Clients(load_settings(None, MAPPING, brokers=shop.brokers, name=shop.name))
     with pytest.raises(ShoalError, match="holds others"):
         send(clients, [[Event(1, {"x": 1.0})]])
+
+
+def test_amounts_sent_as_text_and_an_id_in_a_header_pass(deployment):
+    deployment.create()
+    for number in range(60):
+        record = {"amount": f"{number * 7.13:.2f}", "outcome": ["ok", "review"][number % 2]}
+        deployment.produce(record, headers={"ce_id": f"p{number}"})
+    deployment.flush()
+    found = checked(deployment, "input.events.id=$headers.ce_id", "input.events.label=outcome")
+    assert found["FAIL"] + found["warn"] == []
+    assert '{"id":"p59"' in " ".join(found["note"])
+    misspelt = checked(deployment, "input.events.id=$headers.ce-id", "input.events.label=outcome")
+    assert "Did you mean $headers.ce_id?" in " ".join(misspelt["FAIL"])

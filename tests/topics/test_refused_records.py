@@ -90,3 +90,17 @@ def test_dead_letters_are_listed_and_replayed_once(deployment):
     assert [each["offset"] > 1 for each in listed(deployment)] == [True]
     assert len(listed(deployment, "--all")) == 3
     assert len(deployment.records("predictions")) == 1
+
+
+def test_a_run_of_deletes_stalls_no_mapping_that_reaches_into_after(deployment):
+    deployment.create()
+    for op, part in ("c", "after"), ("d", "before"):
+        for number in range(150):
+            record = {"before": None, "after": None, "op": op, part: {"id": number, "amount": 3}}
+            deployment.produce(record, key=str(number))
+    deployment.produce({"after": {"id": 150, "amount": 3}, "op": "c"}, key="150")
+    deployment.flush()
+    worker = deployment.start("input.events.features=after", "input.events.id=after.id")
+    worker.wait_for("shoal_predictions_total", 151, 240)
+    eventually(lambda: worker.metric("shoal_waiting_events") == 1)
+    assert (worker.metric("shoal_tombstones_total"), worker.metric("shoal_dead_letters_total")) == (150, 0)

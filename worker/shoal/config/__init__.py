@@ -205,7 +205,7 @@ class Settings(Section):
         events, labels = self.input.events, self.input.labels
         if labels.is_mapped and not self.topics.labels:
             raise ValueError("input.labels maps a topic of labels, so name that topic in topics.labels")
-        if self.topics.labels and events.is_mapped and not events.id:
+        if self.topics.labels and events.is_mapped and "id" not in events.paths:
             raise ValueError("labels on another topic find their events by id, so set input.events.id")
         used = (events.format, events.key_format, labels.format, labels.key_format, self.output.format)
         if (needy := [name for name in used if name in REGISTRY_FORMATS]) and "url" not in self.registry:

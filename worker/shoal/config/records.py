@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from shoal.config.section import Section
+from shoal.learners.labels import class_name
 from shoal.learners.settings import FeatureTypes
 
-KEY_PATH = "$key"
+KEY_PATH, HEADERS_PATH = "$key", "$headers"
 ROLES = ("id", "label", "entity", "period", "time")
 REGISTRY_FORMATS = ("avro", "protobuf", "json-schema")
 
@@ -26,6 +27,18 @@ def _listed(value: object) -> object:
 
 
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+
+
+def _class_names(value: object) -> object:
+    given = split_patterns(value) if isinstance(value, str) else value
+    labels = given if isinstance(given, list | tuple) else [given]
+    return [class_name(label) if isinstance(label, int) else label for label in labels]
+
+
+ClassNames = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_class_names, json_schema_input_type=list[str | int | bool] | str | int | bool),
+]
 
 
 class FeatureLists(Section):
@@ -53,33 +66,46 @@ class FeatureLists(Section):
 
 
 class TopicMapping(Section):
-    """A path is a field's dotted name, `$key`, or `$key.NAME`. Without any, the records have Shoal's own shape."""
+    """A path is a dotted name, `$key`, `$key.NAME` or `$headers.NAME`. With none, records have Shoal's own shape."""
 
     format: RecordFormat | None = None
     """By default JSON for the events, and the events' format for the labels. The last three need `registry.url`."""
     key_format: RecordFormat | Literal["text", "integer"] | None = None
     """By default text for `$key`, and the value's format for `$key.NAME`. An integer is big-endian, as Java's."""
+    envelope: Literal["debezium"] | None = None
+    """The topic is a change log. Paths then lead into the row, and the id is by default its primary key."""
     id: FieldPath | None = None
     """The path of what joins a label to its event."""
     label: FieldPath | None = None
     """The path of the class to learn."""
     constant_label: bool | int | Annotated[str, Field(min_length=1)] | None = None
     """The label of every record, as on a topic of chargebacks."""
+    no_label: ClassNames = ()
+    """Values of the label that mean none is known yet, such as `pending`."""
     entity: FieldPath | None = None
     """The path of whom or what the event is about."""
     period: FieldPath | None = None
     """The path of the period's number."""
     time: FieldPath | None = None
     """The path of the event's time. By default it is the record's timestamp."""
-    time_unit: Literal["s", "ms", "us", "ns"] = "ms"
-    """The unit of a time that is a bare number. Leave it for a schema's own timestamps and dates."""
+    time_unit: Literal["d", "s", "ms", "us", "ns"] | None = None
+    """The unit of a time that is a bare number. By default its size tells. Leave it for a schema's own times."""
+    time_format: FieldPath | None = None
+    """A `strptime` format, or `spreadsheet`, for times that can be read in several ways."""
     features: FieldPath | None = None
     """The path of the object that holds the features. By default they are all the fields that are not mapped."""
 
     @property
     def paths(self) -> dict[str, str]:
         """By role, for the roles that are mapped."""
-        return {role: path for role in ROLES if (path := getattr(self, role))}
+        paths = {role: path for role in ROLES if (path := getattr(self, role))}
+        return {"id": KEY_PATH} | paths if self.envelope else paths
+
+    @property
+    def reaches_into_after(self) -> bool:
+        """Whether it reads a change log's rows without knowing the envelope."""
+        paths = [self.features or "", *self.paths.values()]
+        return not self.envelope and any("after" in path.split(".")[:2] for path in paths)
 
     @property
     def is_mapped(self) -> bool:
@@ -89,6 +115,8 @@ class TopicMapping(Section):
     def _check_label(self) -> Self:
         if self.label and self.constant_label is not None:
             raise ValueError("give label or constant_label, not both")
+        if any(path.rstrip(".") == HEADERS_PATH for path in self.paths.values()):
+            raise ValueError(f"name the header, as in {HEADERS_PATH}.ce_id")
         return self
 
 
@@ -104,7 +132,9 @@ class Input(Section):
     @model_validator(mode="after")
     def _check_join(self) -> Self:
         labels = self.labels
-        if labels.is_mapped and not (labels.id and (labels.label or labels.constant_label is not None)):
+        if labels.is_mapped and not (
+            "id" in labels.paths and (labels.label or labels.constant_label is not None)
+        ):
             raise ValueError("input.labels needs an id, and a label or a constant_label")
         return self
 

@@ -10,9 +10,11 @@ from shoal.config.records import REGISTRY_FORMATS
 from shoal.kafka.registry import SchemaRegistry
 from shoal.pipeline.batch import TOMBSTONE
 from shoal.records.admission import inadmissible
+from shoal.records.changes.events import DELETION, IGNORED
 from shoal.records.decoding import Decoder
 from shoal.records.events import Refusal
 from shoal.records.formats import refusals_among
+from shoal.records.paths import Extras
 from shoal.records.types import Event
 
 Headers = list[tuple[str, bytes | None]]
@@ -35,12 +37,23 @@ class TopicDecoder(Decoder):
         self._settings = settings
 
     def decode(self, messages: Sequence[Message]) -> tuple[list[Event], dict[int, Refusal]]:
-        """The events, and the refusals by place. A refused record's event is only a filler."""
-        events = self._within_limit(*self.contents(messages))
+        """The events, and the refusals by place. A refused record's event is only a filler.
+
+        Where `reads_changes`, some events are `Ignored`.
+        """
+        values, keys = self.contents(messages)
+        events = self._within_limit(values, keys, self._headers(messages))
+        if self.reads_changes:
+            events = list(map(_unless_deletion, events, keys))
         refusals = refusals_among(events)
         for place in refusals:
             events[place] = TOMBSTONE
         return events, dict(inadmissible(events, self._settings.forecast)) | refusals
+
+    def parsed(self, messages: Sequence[Message]) -> tuple[list[Any], Extras]:
+        """The records before any mapping. None may be a tombstone."""
+        values, keys = self.contents(messages)
+        return self.parse_values(values), self.extras(keys, self._headers(messages))
 
     def contents(self, messages: Sequence[Message]) -> tuple[list[Any], list[Any]]:
         """The values and the keys. A schema's id that came in a header is put before its payload."""
@@ -51,20 +64,29 @@ class TopicDecoder(Decoder):
             _add_frames(keys, messages, "__key_schema_id")
         return values, keys
 
-    def _within_limit(self, values: list[Any], keys: list[Any]) -> list[Any]:
+    def _headers(self, messages: Sequence[Message]) -> list[Any]:
+        return list(map(dict, map(headers_of, messages))) if self.reads_headers else []
+
+    def _within_limit(self, values: list[Any], keys: list[Any], headers: list[Any]) -> list[Any]:
         limit = self._settings.max_record_bytes
         if all(values) and _longest(values) + _longest(keys) <= limit:  # The usual batch.
-            return self.events(values, keys)
+            return self.events(values, keys, headers)
         too_large = Refusal("too_large", f"The record is larger than max_record_bytes, {limit}")
         results: list[Any] = [
             TOMBSTONE if value is None else too_large if len(value) + len(key or b"") > limit else None
             for value, key in zip(values, keys, strict=True)
         ]
         places = [place for place, result in enumerate(results) if result is None]
-        events = self.events([values[at] for at in places], [keys[at] for at in places])
+        events = self.events(
+            *([part[at] for at in places] if part else [] for part in (values, keys, headers))
+        )
         for place, event in zip(places, events, strict=True):
             results[place] = event
         return results
+
+
+def _unless_deletion(event: Any, key: bytes | None) -> Any:
+    return event if event is not DELETION else TOMBSTONE if key else IGNORED["no_key"]
 
 
 def _longest(parts: list[bytes | None]) -> int:

@@ -16,6 +16,8 @@ _FORMATS = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json-schema"}
 # Look-ups happen inside a transaction, which must end within ten seconds, so the worker does the retrying.
 _REQUEST_SECONDS = 2.0
 _NOT_FOUND, _SCHEMA_NOT_FOUND = 404, 40403
+_CONTEXT = re.compile(r":\.[^:]*:")
+_NUMERIC = ("timeout", "cache.capacity", "cache.latest.ttl.sec", "retries.wait.ms", "retries.max.wait.ms")
 _INCOMPATIBLE = (409, 422)
 _UNKNOWN_SECONDS, _MOST_UNKNOWN = 10.0, 10_000
 
@@ -32,7 +34,7 @@ class SchemaRegistry:
         self._properties = revealed(settings.registry)
         self.address = _without_login(self._properties.get("url", ""))
         self._client: Any = self._connect() if self.address else None
-        self._unknown: dict[SchemaId, float] = {}
+        self._unknown: dict[tuple[SchemaId, str | None], float] = {}
         self._outage: str | None = None
         self._spent = 0.0
 
@@ -40,10 +42,16 @@ class SchemaRegistry:
         """A batch asks nothing more after a failure, or once its look-ups have used up their time."""
         self._outage, self._spent = None, 0.0
 
-    def look_up(self, schema_id: SchemaId) -> WriterSchema:
-        """Raises RefusedError, with the reason UNAVAILABLE in an outage."""
-        if time.monotonic() > self._unknown.get(schema_id, 0) and (schema := self._fetch_in_time(schema_id)):
-            return schema
+    def look_up(self, schema_id: SchemaId, subject: str | None = None) -> WriterSchema:
+        """Each context numbers its own schemas, and the subject tells the registry which is meant.
+
+        Raises RefusedError, with the reason UNAVAILABLE in an outage.
+        """
+        # A producer may name its subjects after something other than the topic.
+        for under in dict.fromkeys([subject if isinstance(schema_id, int) else None, None]):
+            is_due = time.monotonic() > self._unknown.get((schema_id, under), 0)
+            if is_due and (schema := self._fetch_in_time(schema_id, under)):
+                return schema
         raise RefusedError("unknown_schema", f"The registry at {self.address} has no schema {schema_id}")
 
     def ping(self) -> None:
@@ -69,42 +77,48 @@ class SchemaRegistry:
                 ) from None
             raise
 
-    def _fetch_in_time(self, schema_id: SchemaId) -> WriterSchema | None:
+    def _fetch_in_time(self, schema_id: SchemaId, subject: str | None) -> WriterSchema | None:
         if self._outage or self._spent > self._batch_seconds:
             raise RefusedError(
                 UNAVAILABLE, self._outage or "The batch needs more schemas than it has time for"
             )
         started = time.monotonic()
         try:
-            return self._fetch(schema_id)
+            return self._fetch(schema_id, subject)
         except RegistryError as error:
             self._outage = str(error)
             raise RefusedError(UNAVAILABLE, self._outage) from None
         finally:
             self._spent += time.monotonic() - started
 
-    def _fetch(self, schema_id: SchemaId) -> WriterSchema | None:
-        get = self._client.get_schema if isinstance(schema_id, int) else self._client.get_schema_by_guid
+    def _fetch(self, schema_id: SchemaId, subject: str | None) -> WriterSchema | None:
         try:
-            schema = self._ask(get, schema_id if isinstance(schema_id, int) else str(schema_id))
+            if isinstance(schema_id, int):
+                schema = self._ask(self._client.get_schema, schema_id, subject, reference_format="qualified")
+            else:
+                schema = self._ask(self._client.get_schema_by_guid, str(schema_id))
         except RegistryError as error:
-            if error.status != _NOT_FOUND or (isinstance(schema_id, int) and error.code != _SCHEMA_NOT_FOUND):
+            is_final = isinstance(schema_id, int) and not subject
+            if error.status != _NOT_FOUND or (is_final and error.code != _SCHEMA_NOT_FOUND):
                 raise
             if error.code != _SCHEMA_NOT_FOUND:
                 self.ping()  # Either a registry from before GUIDs, or a proxy with no registry behind it.
             if len(self._unknown) >= _MOST_UNKNOWN:
                 self._unknown.clear()
-            self._unknown[schema_id] = time.monotonic() + _UNKNOWN_SECONDS
+            self._unknown[schema_id, subject] = time.monotonic() + _UNKNOWN_SECONDS
             return None
         kind = schema.schema_type or "AVRO"
         references = self._references(schema, {}) if kind != "JSON" else {}
         return WriterSchema(_FORMATS.get(kind, kind), schema.schema_str or "", references)
 
-    def _references(self, schema: Any, found: dict[str, str]) -> dict[str, str]:
+    def _references(self, schema: Any, found: dict[str, str], context: str = "") -> dict[str, str]:
+        """A reference that names no context lies in that of the schema which makes it."""
         for each in schema.references or ():
             if each.name and each.name not in found:
-                other = self._ask(self._client.get_version, each.subject, each.version, deleted=True).schema
-                self._references(other, found)
+                own = _CONTEXT.match(each.subject)
+                subject = each.subject if own else context + each.subject
+                other = self._ask(self._client.get_version, subject, each.version, deleted=True).schema
+                self._references(other, found, own[0] if own else context)
                 found[each.name] = other.schema_str or ""
         return found
 
@@ -126,8 +140,10 @@ class SchemaRegistry:
         except ImportError:
             raise ShoalError("The schema registry needs an extra: install Shoal as '.[registry]'.") from None
         try:
-            timeout = float(self._properties.get("timeout", _REQUEST_SECONDS))
-            return SchemaRegistryClient(self._properties | {"timeout": timeout, "max.retries": 0})
+            given: dict[str, Any] = {"timeout": _REQUEST_SECONDS, **self._properties, "max.retries": 0}
+            return SchemaRegistryClient(
+                given | {name: float(given[name]) for name in _NUMERIC if name in given}
+            )
         except (ValueError, TypeError, OSError) as error:
             raise ShoalError(f"Invalid setting registry: {self._hide(str(error))}") from None
 

@@ -5,12 +5,16 @@ from contextlib import suppress
 from typing import Any
 
 from shoal.config import Settings
-from shoal.config.records import KEY_PATH, FeatureLists, TopicMapping
+from shoal.config.records import HEADERS_PATH, KEY_PATH, FeatureLists, TopicMapping
+from shoal.records.changes.debezium import Change, change_of, primary_key
+from shoal.records.changes.events import ChangeMapper, without_rows
 from shoal.records.events import Refusal, decode_event, plain_events
 from shoal.records.formats import Parser, each_or_refusal, refusals_among
+from shoal.records.formats.connect import payload_of
 from shoal.records.formats.framed import FramedParser, SchemaId, WriterSchema
 from shoal.records.formats.schemaless import PARSERS
 from shoal.records.mapping import Mapper
+from shoal.records.paths import Extras, Headers
 from shoal.records.types import Event
 
 
@@ -20,44 +24,85 @@ def own_json(values: Sequence[bytes]) -> list[Event | Refusal]:
 
 
 class Decoder:
-    """`role` is `events` or `labels`. `look_up` asks the schema registry."""
+    """`role` is `events` or `labels`. `look_up` asks the schema registry for an id under a subject."""
 
-    def __init__(self, settings: Settings, role: str, look_up: Callable[[SchemaId], WriterSchema]) -> None:
-        def parser(name: str) -> Parser:
-            return PARSERS.get(name) or FramedParser(name, look_up)
+    def __init__(
+        self, settings: Settings, role: str, look_up: Callable[[SchemaId, str], WriterSchema]
+    ) -> None:
+        def parser(name: str, part: str) -> Parser:
+            return PARSERS.get(name) or FramedParser(
+                name, lambda number: look_up(number, f"{settings.topic(role)}-{part}")
+            )
 
         mapping: TopicMapping = getattr(settings.input, role)
         self.format = settings.input.format_of(role)
         self.key_format = _key_format(mapping, self.format)
-        self.parse_values = parser(self.format)
-        self._parse_keys = parser(self.key_format) if self.key_format else None
-        self._mapper = Mapper(role, mapping, settings.features)
-        untouched = not mapping.is_mapped and settings.features == FeatureLists()
-        self._role, self._is_own_json = role, untouched and self.format == "json"
+        self.parse_values = parser(self.format, "value")
+        self._parse_keys = parser(self.key_format, "key") if self.key_format else None
+        # Connectors are often given another converter for keys.
+        self._key_may_be_text = bool(mapping.envelope) and not mapping.key_format
+        self._role, self._mapper = role, Mapper(role, mapping, settings.features)
+        self._changes = ChangeMapper(role, mapping, settings.features) if mapping.envelope else None
+        self.reads_changes = bool(mapping.envelope) or mapping.reaches_into_after
+        """Whether an event may be a change log's `DELETION`, or `Ignored`."""
+        self.reads_headers = bool(mapping.envelope) or any(
+            path.startswith(f"{HEADERS_PATH}.") for path in mapping.paths.values()
+        )
+        untouched = (
+            not (mapping.is_mapped or mapping.no_label or mapping.time_format)
+            and settings.features == FeatureLists()
+        )
+        self._is_own_json = untouched and self.format == "json"
         # Compile the kernels now, since a first batch has no time for it.
         if self.format == "json" and not untouched:
             self.events([b"{}"], [None])
 
-    def events(self, values: Sequence[bytes], keys: Sequence[bytes | None]) -> list[Event | Refusal]:
+    def events(
+        self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Sequence[Headers] = ()
+    ) -> list[Event | Refusal]:
         if self._is_own_json:
             events = own_json(values)
             if self._role == "events" or all(map(_is_bare_label, events)):
                 return events
-        parsed_keys = self.parse_keys(keys)
-        if self.format == "json" and not self._is_own_json:
-            with suppress(ValueError, RecursionError):
-                return self._mapper.events_of_json(values, parsed_keys)
-        return self._mapper.events(self.parse_values(values), parsed_keys)
+        extras = self.extras(keys, headers)
+        if self._changes:
+            return self._changes.events(self.parse_values(values), extras)
+        events = self._mapped(values, extras)
+        if self.reads_changes and (places := list(refusals_among(events))):
+            records = self.parse_values([values[place] for place in places])
+            for place, event in zip(places, without_rows(records, self._role), strict=True):
+                events[place] = event or events[place]
+        return events
 
-    def parse_keys(self, keys: Sequence[bytes | None]) -> list[Any]:
-        """None for a record without a key, and for all where the mapping does not look at keys."""
+    def rows(self, records: list[Any]) -> list[Any]:
+        """What the paths lead into, for each of the parsed values."""
+        if not self._changes:
+            return records
+        return [
+            each.row or None if isinstance(each, Change) else None
+            for each in each_or_refusal(change_of, records)
+        ]
+
+    def extras(self, keys: Sequence[bytes | None], headers: Sequence[Headers] = ()) -> Extras:
+        """A key is None for a record without one, and for all where the mapping does not look at keys."""
         if not self._parse_keys:
-            return [None] * len(keys)
+            return Extras([None] * len(keys), headers)
         found = iter(self._parse_keys(list(filter(None, keys))))
         parsed = [next(found) if key else None for key in keys]
         for place, (reason, detail) in refusals_among(parsed).items():
-            parsed[place] = Refusal(reason, f"The key is refused. {detail}")
-        return parsed
+            if self._key_may_be_text and reason == "malformed":
+                (parsed[place],) = PARSERS["text"]([keys[place] or b""])
+            if isinstance(parsed[place], Refusal):
+                parsed[place] = Refusal(reason, f"The key is refused. {detail}")
+        if not self._changes:
+            return Extras(parsed, headers)
+        return Extras(list(map(payload_of, parsed)), headers, whole_key=primary_key)
+
+    def _mapped(self, values: Sequence[bytes], extras: Extras) -> list[Event | Refusal]:
+        if self.format == "json" and not self._is_own_json:
+            with suppress(ValueError, RecursionError):
+                return self._mapper.events_of_json(values, extras)
+        return self._mapper.events(self.parse_values(values), extras)
 
 
 def _is_bare_label(event: Event | Refusal) -> bool:
@@ -67,6 +112,6 @@ def _is_bare_label(event: Event | Refusal) -> bool:
 
 def _key_format(mapping: TopicMapping, value_format: str) -> str | None:
     paths = mapping.paths.values()
-    if any(path.startswith(f"{KEY_PATH}.") for path in paths):
+    if any(path.startswith(KEY_PATH if mapping.envelope else f"{KEY_PATH}.") for path in paths):
         return mapping.key_format or value_format
     return (mapping.key_format or "text") if KEY_PATH in paths else None

@@ -4,19 +4,18 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
 from shoal.records.features import flatten
 from shoal.records.scanning.features import can_stay_json
+from shoal.records.times import milliseconds
 from shoal.records.types import Event
 
 MAX_DEPTH = 32
 REASONS = ("malformed", "invalid", "too_large", "too_deep", "unknown_schema")
 _MAX_NAME_BYTES = 1 << 20
-_LAST_MILLISECOND = 253_402_300_799_999  # Of the year 9999.
 _decode = msgspec.json.Decoder(Event).decode
 
 
@@ -66,7 +65,7 @@ def event_from(record: object) -> Event:
         record["features"] = flatten(record["features"])
     for field in ("id", "label", "entity", "period"):
         if isinstance(value := record.get(field), float):
-            record[field] = int(value) if value.is_integer() else value
+            record[field] = whole(value)
     if record.get("label") == "":
         record["label"] = None
     try:
@@ -91,8 +90,13 @@ def checked(event: Event) -> Event:
     elif event.features is None and event.id is None:
         raise RefusedError("invalid", "The record has a `label`, but neither `features` nor its event's `id`")
     if event.time is not None:
-        event.time = _milliseconds(event.time)
+        event.time = time_of(event.time)
     return event
+
+
+def whole(number: float) -> int | float:
+    """An integer, unless it has a fraction, or is so large that a float may have rounded it to its neighbour."""
+    return int(number) if number.is_integer() and abs(number) < 1 << 53 else number
 
 
 def parse_leniently(value: bytes) -> Any:
@@ -135,13 +139,10 @@ def too_deep() -> RefusedError:
     return RefusedError("too_deep", f"The record is nested more than {MAX_DEPTH} levels deep")
 
 
-def _milliseconds(time: float | str) -> int:
-    if isinstance(time, str):
-        try:
-            moment = datetime.fromisoformat(time)
-        except ValueError:
-            raise RefusedError("invalid", "`time` is neither ISO 8601 nor epoch milliseconds") from None
-        time = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
-    if abs(time) > _LAST_MILLISECOND:
-        raise RefusedError("invalid", "`time` is past the year 9999; it must be in milliseconds")
-    return round(time)
+def time_of(time: float | str, unit: str | None = "ms", pattern: str | None = None) -> int:
+    if type(time) is int and unit == "ms" and not pattern and 0 <= time < 10**14:  # The usual time.
+        return time
+    try:
+        return milliseconds(time, unit, pattern)
+    except ValueError as error:
+        raise RefusedError("invalid", f"`time` {error}") from None

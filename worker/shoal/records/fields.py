@@ -1,7 +1,8 @@
 """Finds values in users' records: one by its path, or all the features."""
 
+import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import chain, repeat
 from typing import Any
 
@@ -12,10 +13,11 @@ from shoal.learners.settings import covering
 from shoal.records.events import MAX_DEPTH, Refusal, RefusedError, too_deep
 from shoal.records.features import Features
 from shoal.records.formats import each_or_refusal
+from shoal.records.times import since_1970
 from shoal.records.types import MAX_FEATURES
 
 _SCALARS = frozenset({float, int, str, bool, type(None)})
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SPELLS_A_NUMBER = re.compile(r"\d+(e\d+)?").fullmatch
 # Flattening repeats a branch's name for each leaf under it, so a small record could unfold into a huge one.
 LONGEST_BRANCH = 250
 _FEW_NAMES = 64
@@ -47,12 +49,18 @@ def plain(value: Any) -> Any:
     """A binary format's value as JSON would hold it."""
     match value:
         case datetime():
-            return (value - _EPOCH) // timedelta(milliseconds=1)
+            return since_1970(value)
         case bytes():
             return value.hex()
         case msgspec.msgpack.Ext():
             return None
     return value
+
+
+def _feature(value: Any) -> Any:
+    """Bytes are never a quantity, though their hexadecimal digits may spell one."""
+    text = plain(value)
+    return f"0x{text}" if type(value) is bytes and _SPELLS_A_NUMBER(text) else text
 
 
 class FeatureReader:
@@ -120,4 +128,4 @@ class _Field(dict[Any, "_Field"]):
                 if not field.excluded:
                     field._collect(value.items() if kind is dict else enumerate(value), features)
             elif field.wanted:
-                features[field.name] = plain(value)
+                features[field.name] = _feature(value)

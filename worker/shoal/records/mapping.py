@@ -1,8 +1,9 @@
 """Records of any shape to events. It works on a column at a time, which keeps the loops out of Python."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import partial
 from itertools import repeat
 from types import GenericAlias, NoneType
@@ -10,19 +11,22 @@ from typing import Any
 
 import msgspec
 
-from shoal.config.records import KEY_PATH, ROLES, FeatureLists, TopicMapping
-from shoal.records.events import Refusal, RefusedError, checked
+from shoal.config.records import ROLES, FeatureLists, TopicMapping
+from shoal.learners.labels import class_name
+from shoal.records.events import Refusal, RefusedError, checked, time_of, whole
 from shoal.records.fields import FeatureReader, plain, values_at
 from shoal.records.formats import each_or_refusal, refusals_among
+from shoal.records.formats.connect import WRAPPING
+from shoal.records.paths import Extras, Finder
 from shoal.records.scanning.members import JsonMembers
+from shoal.records.times import SURELY_MILLISECONDS, since_1970
 from shoal.records.types import Event
 
 Refusals = dict[int, Refusal]
-Finder = Callable[[str], list[Any]]
 
 _FIELDS = {field.name: field for field in msgspec.structs.fields(Event)}
+_FIRST_ROW = re.compile(r"(.+?)\.0\.")
 _OWN_PATHS = {name: name for name in _FIELDS if name != "features"}
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 class Mapper:
@@ -35,29 +39,60 @@ class Mapper:
         prefix = f"{self._root}." if self._root else ""
         mapped = [path.removeprefix(prefix) for path in self._paths.values() if path.startswith(prefix)]
         self._read_features = FeatureReader(lists, mapped)
+        self._unit = mapping.time_unit or (None if mapping.is_mapped else "ms")
+        self._second_row = _second_row(mapping)
 
-    def events(self, records: list[Any], keys: Sequence[Any]) -> list[Event | Refusal]:
-        """The records and keys are parsed already, and may be refusals. The records are used up."""
+    def events(self, records: list[Any], extras: Extras) -> list[Event | Refusal]:
+        """The records are parsed already, and may be refusals. They are used up."""
         refusals: Refusals = {}
-        keys = _sound(keys, refusals, None)
+        extras = extras._replace(keys=_sound(extras.keys, refusals, None))
         records = _sound(_objects(records, "The record is not an object"), refusals, {})
-        columns = self._columns(partial(values_at, records), keys, refusals)
-        features = self._features(records, refusals) if self._role == "events" else [None] * len(keys)
+        columns = self._columns(partial(values_at, records), extras, refusals)
+        features = self._features(records, refusals) if self._role == "events" else [None] * len(records)
         return self._assemble(columns | {"features": features}, refusals)
 
-    def events_of_json(self, values: Sequence[bytes], keys: Sequence[Any]) -> list[Event | Refusal]:
+    def events_of_json(self, values: Sequence[bytes], extras: Extras) -> list[Event | Refusal]:
         """The same events sooner, with their features left as JSON. Raises ValueError for an unusual batch."""
         refusals: Refusals = {}
         members, is_wanted = JsonMembers(values), self._read_features.is_wanted
-        columns = self._columns(members.values_at, _sound(keys, refusals, None), refusals)
-        features = members.features(self._root, is_wanted) if self._role == "events" else [None] * len(keys)
+        if WRAPPING.issubset(members.names):
+            raise ValueError("a schema says how to read the values")
+        extras = extras._replace(keys=_sound(extras.keys, refusals, None))
+        columns = self._columns(members.values_at, extras, refusals)
+        features = members.features(self._root, is_wanted) if self._role == "events" else [None] * len(values)
         return self._assemble(columns | {"features": features}, refusals)
 
-    def _columns(self, in_value: Finder, keys: list[Any], refusals: Refusals) -> dict[str, Iterable[Any]]:
+    def labels(self, records: list[dict[str, Any]], extras: Extras) -> list[Any]:
+        """Each record's label, None, or a refusal."""
+        if "label" not in self._paths:
+            return [self._mapping.constant_label] * len(records)
+        return self._column("label", partial(values_at, records), extras)
+
+    def late_labels(self, records: list[dict[str, Any]], extras: Extras) -> list[Event | Refusal]:
+        """Only each record's id and label, whatever else it holds."""
+        refusals: Refusals = {}
+        extras = extras._replace(keys=_sound(extras.keys, refusals, None))
+        ids = _sound(self._column("id", partial(values_at, records), extras), refusals, None)
+        labels = _sound(self.labels(records, extras), refusals, None)
+        nameless = Refusal("invalid", f"A late label needs its id, at `{self._paths['id']}`")
+        events = [
+            nameless if key in (None, "") else Event(key, None, label)
+            for key, label in zip(ids, labels, strict=True)
+        ]
+        return [refusals.get(place, event) for place, event in enumerate(events)]
+
+    def _columns(self, in_value: Finder, extras: Extras, refusals: Refusals) -> dict[str, Iterable[Any]]:
+        if self._second_row:
+            several = Refusal(
+                "invalid",
+                f"The record holds several rows, such as `{self._second_row}`. Send each as a record",
+            )
+            _sound(
+                [several if type(row) is dict else None for row in in_value(self._second_row)], refusals, None
+            )
         columns: dict[str, Iterable[Any]] = {name: repeat(field.default) for name, field in _FIELDS.items()}
-        for name, path in self._paths.items():
-            column = self._column(name, found_at(path, in_value, keys))
-            columns[name] = _sound(column, refusals, _FIELDS[name].default)
+        for name in self._paths:
+            columns[name] = _sound(self._column(name, in_value, extras), refusals, _FIELDS[name].default)
         if self._mapping.constant_label is not None:
             columns["label"] = repeat(self._mapping.constant_label)
         return columns
@@ -69,29 +104,55 @@ class Mapper:
             results[place] = refusal
         return results
 
-    def _column(self, name: str, values: list[Any]) -> list[Any]:
-        kinds, unit = set(map(type, values)), self._mapping.time_unit
-        if kinds == {NoneType}:
+    def _column(self, name: str, in_value: Finder, extras: Extras) -> list[Any]:
+        values = extras.found_at(self._paths[name], in_value)
+        kinds = set(map(type, values))
+        if kinds <= {NoneType}:
             return [_FIELDS[name].default] * len(values)
-        if name == "time" and (kinds, unit) != ({int}, "ms"):
-            values = list(map(partial(_time, _NANOSECONDS[unit]), values))
+        if name == "time":
+            return (
+                values
+                if kinds == {int} and self._are_milliseconds(values)
+                else each_or_refusal(self._time, values)
+            )
         try:
             column: list[Any] = msgspec.convert(values, GenericAlias(list, _FIELDS[name].type))
         except msgspec.ValidationError:
-            return each_or_refusal(partial(self._cell, name), values)
+            column = each_or_refusal(partial(self._cell, name), values)
+        if name == "label" and (no_label := self._mapping.no_label):
+            return [None if class_name(label) in no_label else label for label in column]
         return column
 
     def _cell(self, name: str, value: Any) -> Any:
         """The slower way, for values that are not yet in the plain form."""
-        value, field = plain(value), _FIELDS[name]
+        if isinstance(value, Refusal):
+            return value
+        value, field = value if name == "period" else plain(value), _FIELDS[name]
         if value is None or (value == "" and name == "label") or (type(value) is float and math.isnan(value)):
             return field.default
-        if type(value) is float and value.is_integer():
-            value = int(value)
         try:
-            return msgspec.convert(value, field.type, strict=name != "period")
+            return msgspec.convert(
+                whole(value) if type(value) is float else value, field.type, strict=name != "period"
+            )
         except msgspec.ValidationError as error:
             raise RefusedError("invalid", f"The {name} at `{self._paths[name]}` is unfit: {error}") from None
+
+    def _are_milliseconds(self, times: list[int]) -> bool:
+        plainly = self._unit in (None, "ms") and not self._mapping.time_format
+        return plainly and min(times) in SURELY_MILLISECONDS and max(times) in SURELY_MILLISECONDS
+
+    def _time(self, value: Any) -> int | Refusal | None:
+        if value is None or value == "" or (type(value) is float and not math.isfinite(value)):
+            return None
+        if type(value) in (int, float, str):
+            return time_of(value, self._unit, self._mapping.time_format)
+        if isinstance(value, datetime):
+            return since_1970(value)
+        return (
+            value
+            if isinstance(value, Refusal)
+            else Refusal("invalid", f"The time at `{self._paths['time']}` is neither a number nor text")
+        )
 
     def _features(self, records: list[Any], refusals: Refusals) -> list[Any]:
         """None for a record that has none, and so is only a label."""
@@ -121,13 +182,13 @@ class Mapper:
         return checked(event)
 
 
-def found_at(path: str, in_value: Finder, keys: list[Any]) -> list[Any]:
-    """What each record has at a path, which may lead into its key."""
-    if path == KEY_PATH:
-        return keys
-    if path.startswith(f"{KEY_PATH}."):
-        return values_at(keys, path.removeprefix(f"{KEY_PATH}."))
-    return in_value(path)
+def _second_row(mapping: TopicMapping) -> str | None:
+    """Where the mapping reads the first row of a list, as `data.0`, the path of the row that it would cut off."""
+    if first := _FIRST_ROW.match(f"{mapping.features}."):
+        return f"{first[1]}.1"
+    first = _FIRST_ROW.match(mapping.label or "")
+    # An id outside the list says that the whole record is one event.
+    return f"{first[1]}.1" if first and (not mapping.id or mapping.id.startswith(first[0])) else None
 
 
 def _objects(values: list[Any], complaint: str) -> list[Any]:
@@ -143,17 +204,3 @@ def _sound(values: Sequence[Any], refusals: Refusals, filler: Any) -> list[Any]:
         refusals.setdefault(place, refusal)
         sound[place] = filler
     return sound
-
-
-def _time(unit_nanoseconds: int, value: Any) -> Any:
-    """Numbers become milliseconds. Text that is no number is left to be read as ISO 8601."""
-    if type(value) is int:
-        return value * unit_nanoseconds // 10**6
-    if type(value) is str:
-        if "-" in value or len(value) == len("YYYYMMDD"):
-            return value
-        with suppress(ValueError):
-            value = float(value)
-    if type(value) is float:
-        return value * (unit_nanoseconds / 10**6) if math.isfinite(value) else None
-    return None if value == "" else plain(value)

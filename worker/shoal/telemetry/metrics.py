@@ -12,6 +12,7 @@ from shoal.learners.settings import LIMITS
 from shoal.pipeline.batch import Outcome
 from shoal.pipeline.join_arrays import FATES, OUTCOMES
 from shoal.pipeline.step import Pipeline
+from shoal.records.changes.events import IGNORED
 from shoal.records.events import REASONS
 from shoal.replica.replica import Replica
 from shoal.telemetry.declare import Registry
@@ -48,7 +49,15 @@ class Metrics:
             "From an event's Kafka timestamp to the commit of its prediction.",
             _LATENCY_BOUNDS,
         )
-        self._tombstones = registry.counter("tombstones", "Input records with a null value.")
+        self._tombstones = registry.counter(
+            "tombstones", "Input records with a null value, and a change log's deletes."
+        )
+        self._ignored = registry.counter_of(
+            "ignored_changes",
+            "A change log's records with nothing to predict, learn or erase.",
+            "reason",
+            tuple(IGNORED),
+        )
         self._dead_letters = registry.counter_of("dead_letters", "Records refused.", "reason", REASONS)
         self.stalled = registry.gauge(
             "stalled_partitions",
@@ -112,7 +121,7 @@ class Metrics:
         self._commit_time.set_to_current_time()
         for reason, count in refusals.items():
             self._records.inc(count)
-            self._dead_letters.labels(reason).inc(count)
+            (self._ignored if reason in IGNORED else self._dead_letters).labels(reason).inc(count)
         if not outcomes:
             return
         self._count(outcomes)

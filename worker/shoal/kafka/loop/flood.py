@@ -4,13 +4,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 
-from confluent_kafka import Message
-
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
 from shoal.kafka.decoding import TopicDecoder
 from shoal.kafka.sample import newest_records
 from shoal.records.events import Refusal
+from shoal.records.types import Event
 
 _JUDGED = 100
 _MOST_REFUSED = 0.95
@@ -26,13 +25,11 @@ class FloodGuard:
         self._recent: deque[bool] = deque(maxlen=_JUDGED)
         self._trusted_until = 0.0
 
-    def verdict(self, messages: Sequence[Message], refusals: Mapping[int, Refusal]) -> str | None:
+    def verdict(self, events: Sequence[Event], refusals: Mapping[int, Refusal]) -> str | None:
         """Takes a batch and its refusals. Says why, if they must not become dead letters."""
         if not self._clients.settings.input.stop_when_refused:
             return None
-        # A tombstone is sound in any format, so it says nothing.
-        places = range(len(messages)) if refusals else range(len(messages))[-_JUDGED:]
-        refused = [place in refusals for place in places if messages[place].value() is not None]
+        refused = _judged(events if refusals else events[-_JUDGED:], refusals)
         self._recent.extend(refused)
         if not refusals:
             return None
@@ -51,8 +48,17 @@ class FloodGuard:
     def _has_good_records_ahead(self) -> bool:
         topic = self._clients.settings.topic(self._role)
         try:
-            newest = newest_records(self._clients, topic, 10 * _JUDGED, _LOOK_SECONDS)[-_JUDGED:]
+            newest = newest_records(self._clients, topic, 10 * _JUDGED, _LOOK_SECONDS)
         except ShoalError:
             return False
-        _, refusals = self._decoder.decode(newest)
-        return len(refusals) < len(newest) and len(refusals) <= _MOST_REFUSED * len(newest)
+        refused = _judged(*self._decoder.decode(newest))[-_JUDGED:]
+        return not all(refused) and sum(refused) <= _MOST_REFUSED * len(refused)
+
+
+def _judged(events: Sequence[Event], refusals: Mapping[int, Refusal]) -> list[bool]:
+    """Whether each is refused. A tombstone or an ignored change is sound under any mapping, so it says nothing."""
+    return [
+        place in refusals
+        for place, event in enumerate(events)
+        if place in refusals or event.features is not None or event.id is not None
+    ]

@@ -16,7 +16,8 @@ from shoal.kafka.loop.inputs import Fetched, Inputs, Source, source_of
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.writer import Writer
 from shoal.pipeline.batch import LABELS_TOPIC, TOMBSTONE, Batch
-from shoal.records.events import Refusal
+from shoal.records.changes.events import ignored_among
+from shoal.records.events import REASONS, Refusal
 from shoal.records.formats.framed import UNAVAILABLE
 from shoal.records.types import Event
 from shoal.telemetry.metrics import Metrics
@@ -38,24 +39,29 @@ class Intake:
         roles = clients.settings.input_roles
         self._decoders = {role: TopicDecoder(clients.settings, role, registry) for role in roles}
         self._guards = {role: FloodGuard(clients, role, self._decoders[role]) for role in roles}
+        self._may_ignore = any(decoder.reads_changes for decoder in self._decoders.values())
         self._stalls: dict[Source, int] = {}
         """The offset at which each stalled partition waits."""
         self._remind_at = 0.0
 
     def take(self, fetched: Fetched, counts: Counter[str]) -> Batch:
-        """Adds the dead letters to `counts`, by reason."""
+        """Adds the dead letters and the ignored changes to `counts`, by reason."""
         self._registry.begin_batch()
         messages = fetched.messages
         events, refusals, obstacles = self._decode(fetched)
         keys = list(map(Message.key, messages))
-        if not refusals:
+        ignored = ignored_among(events) if self._may_ignore else {}
+        if not refusals and not ignored:
             return Batch(events, keys, fetched.partitions, fetched.timestamps)
         put_back = set(self._put_back(messages, obstacles)) if obstacles else set()
         for place in sorted(refusals.keys() - put_back):
             # One line a commit, so that a flood of bad records does not flood the log.
-            dead_letters.forward(messages[place], refusals[place], self._writer, logged=not counts)
+            dead_letters.forward(
+                messages[place], refusals[place], self._writer, logged=counts.keys().isdisjoint(REASONS)
+            )
             counts[refusals[place].reason] += 1
-        kept = np.delete(np.arange(len(events)), list(refusals.keys() | put_back))
+        counts.update(reason for place, reason in ignored.items() if place not in put_back)
+        kept = np.delete(np.arange(len(events)), list(refusals.keys() | ignored.keys() | put_back))
         events, keys = [events[i] for i in kept], [keys[i] for i in kept]
         return Batch(events, keys, fetched.partitions[kept], fetched.timestamps[kept])
 
@@ -92,7 +98,7 @@ class Intake:
         events, refusals = self._decoders[role].decode(messages)
         if outages := {at: each.detail for at, each in refusals.items() if each.reason == UNAVAILABLE}:
             return events, refusals, outages
-        flood = self._guards[role].verdict(messages, refusals)
+        flood = self._guards[role].verdict(events, refusals)
         return events, refusals, dict.fromkeys(refusals, flood) if flood else {}
 
     def _put_back(self, messages: list[Message], obstacles: dict[int, str]) -> Iterator[int]:

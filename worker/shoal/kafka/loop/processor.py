@@ -30,7 +30,7 @@ class Processor:
     def clear(self) -> None:
         self.outcomes: list[Outcome] = []
         self.refusals: Counter[str] = Counter()
-        """The dead letters so far, by reason."""
+        """The dead letters and ignored changes so far, by reason."""
         self._decoded: Batch | None = None
         self._unsent: Outcome | None = None
 

@@ -1,6 +1,7 @@
 """Reads Avro, each record by the schema that it was written with."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -13,8 +14,8 @@ from fastavro.schema import SchemaParseException
 from shoal.kernels.arrays import Bytes, Integers
 from shoal.records.events import MAX_DEPTH, Refusal, RefusedError, too_deep
 from shoal.records.formats import avro_kernels as kernels
-from shoal.records.formats.avro_program import Program
-from shoal.records.formats.schemaless import parse_msgpack
+from shoal.records.formats import logical
+from shoal.records.formats.avro_program import EXTENSIONS, VALID_SCALE, Program
 from shoal.records.tables import starts_of
 
 _MISFIT = Refusal("malformed", "The value does not fit its Avro schema")
@@ -25,7 +26,15 @@ _REFUSALS = {
         "too_large", f"With its field names, the record exceeds {kernels.RECORD_ROOM} bytes"
     ),
 }
-_SCHEMA_ERRORS = (ValueError, KeyError, TypeError, OverflowError, RecursionError, SchemaParseException)
+_SCHEMA_ERRORS = (
+    ValueError,
+    KeyError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+    SchemaParseException,
+)
 _HEADER_BYTES = 5
 
 
@@ -34,7 +43,7 @@ class AvroParser:
         named: dict[str, Any] = {}
         try:
             for each in (*dict.fromkeys(references.values()), text):
-                schema = fastavro.parse_schema(json.loads(each, object_hook=_without_default), named)
+                schema = fastavro.parse_schema(json.loads(each, object_hook=_readable), named)
             program = Program(schema, named)
             self._code = np.array(program.code, np.int64)
         except _SCHEMA_ERRORS as error:
@@ -52,9 +61,33 @@ class AvroParser:
         return records
 
 
-def _without_default(part: dict[str, Any]) -> dict[str, Any]:
-    """Reading needs none, and registries hold ones that fastavro would refuse."""
-    return {name: value for name, value in part.items() if name != "default"}
+def _readable(part: dict[str, Any]) -> dict[str, Any]:
+    """Registries hold defaults and decimals that fastavro would refuse. Reading needs no default, and the
+    specification says to ignore a logical type that is invalid.
+    """
+    part.pop("default", None)
+    if part.get("logicalType") == "decimal":
+        del part["logicalType"]
+        scale, precision = part.get("scale", 0), part.get("precision", math.inf)
+        if type(scale) is int and type(precision) in (int, float) and 0 <= scale <= precision:
+            part[VALID_SCALE] = scale
+    return part
+
+
+def _extension(code: int, data: memoryview) -> Any:
+    if code == kernels.LONG_DECIMAL:
+        return logical.decimal(bytes(data[8:]), int.from_bytes(data[:8], signed=True))
+    return logical.WRITTEN_TIMES[EXTENSIONS[code]](str(data, "utf-8"))
+
+
+_decode = msgspec.msgpack.Decoder(ext_hook=_extension).decode
+
+
+def _one_record(packed: memoryview) -> Any:
+    try:
+        return _decode(packed)
+    except ValueError:
+        return _MISFIT
 
 
 def _next_records(machine: kernels.Machine, source: Bytes, starts: Integers) -> list[Any]:
@@ -64,10 +97,9 @@ def _next_records(machine: kernels.Machine, source: Bytes, starts: Integers) -> 
     output = machine.output.data
     output[:_HEADER_BYTES] = bytes([kernels.ARRAY32]) + count.to_bytes(4)
     try:
-        records: list[Any] = msgspec.msgpack.decode(output[: ends[count]])
-    except ValueError:  # Some text is not UTF-8.
-        parts = [bytes(output[start:end]) for start, end in pairwise(ends[: count + 1].tolist())]
-        records = [_MISFIT if isinstance(record, Refusal) else record for record in parse_msgpack(parts)]
+        records: list[Any] = _decode(output[: ends[count]])
+    except ValueError:  # Some text is not UTF-8, or a decimal is too long.
+        records = [_one_record(output[start:end]) for start, end in pairwise(ends[: count + 1].tolist())]
     for place in np.flatnonzero(faults).tolist():
         records[place] = _REFUSALS[faults[place]]
     return records

@@ -15,22 +15,27 @@ BOOLEAN = 1
 VARINT = 2  # Multiplied by the first argument, and divided by the second.
 FLOATING = 3  # With its size and its msgpack tag.
 SIZED = 4  # With its size, or PREFIXED, and its msgpack tag.
-DECIMAL = 5  # With its size, or PREFIXED, and its scale.
-CHOOSE = 6  # Reads an index below the first argument, and skips as many instructions.
-JUMP = 7
-CALL = 8
-RETURN = 9
-COLLECT = 10  # Begins an array or a map, with its msgpack tag.
-NEXT_ITEM = 11  # Goes on to an item, or ends the collection and jumps.
+DECIMAL = 5  # With its size, or PREFIXED, and its scale, or SCALE_FIRST.
+EXTENSION = 6  # Leaves text to Python, under the second argument as its msgpack type.
+CHOOSE = 7  # Reads an index below the first argument, and skips as many instructions.
+JUMP = 8
+CALL = 9
+RETURN = 10
+COLLECT = 11  # Begins an array or a map, with its msgpack tag.
+NEXT_ITEM = 12  # Goes on to an item, or ends the collection and jumps.
 
-PREFIXED = -1
+PREFIXED, SCALE_FIRST = -1, 1 << 40
+LONG_DECIMAL = 0
+"""The msgpack type of a decimal that is left to Python: eight bytes of scale, then the digits."""
+EXT32 = 0xC9
 NIL, BOOL8, BIN32, FLOAT32, FLOAT64, INT64, STR32, ARRAY32, MAP32 = b"\xc0\xc2\xc6\xca\xcb\xd3\xdb\xdd\xdf"
 SOUND, ILL_FORMED, TOO_DEEP, TOO_LARGE = range(4)
 
-PADDING = 16
+PADDING = 32
 """Both buffers reach this far past their ends, so that a number is checked only after it was copied."""
 RECORD_ROOM = 4 << 20
 _FREE_ITEMS = 1000  # An item such as null takes no bytes, so a tiny record could claim endlessly many.
+_EXACT_SCALE, _EXACT_BEFORE_A_BYTE = 18, 1 << 45
 _ORIGIN, _TAKEN, _LEFT = range(3)
 
 
@@ -110,14 +115,20 @@ def _scalar(
         return read, _put(output, written, INT64, number if first == second else number * first // second, 8)
     if operation == BOOLEAN:
         return read + 1, _put(output, written, BOOL8 + (source[read] != 0), 0, 0)
+    if second == SCALE_FIRST:
+        second, read = _long(source, read, end)
     size = first
     if first == PREFIXED:
         size, read = _long(source, read, end)
     if not 0 <= size <= end - read:
         return end + 1, written
     if operation == DECIMAL:
-        return read + size, _decimal(source[read : read + size], second, output, written)
-    return read + size, _copy(source, read, size, output, _put(output, written, second, size, 4), room)
+        return read + size, _decimal(source[read : read + size], second, output, written, room)
+    if operation == EXTENSION:
+        written = _put(output, written, EXT32, size << 8 | second, 5)
+    else:
+        written = _put(output, written, second, size, 4)
+    return read + size, _copy(source, read, size, output, written, room)
 
 
 @inlined
@@ -155,15 +166,20 @@ def _next_item(level: Integers, source: Bytes, read: int, end: int, output: Byte
 
 
 @part
-def _decimal(digits: Bytes, scale: int, output: Bytes, written: int) -> int:
-    """A whole number stays exact where it fits, since it may be an id."""
-    whole = -1 if len(digits) and digits[0] >= 0x80 else 0
-    rough = float(whole)
+def _decimal(digits: Bytes, scale: int, output: Bytes, written: int, room: int) -> int:
+    """Gives what `logical.decimal` would, and leaves to it all that a float's arithmetic could round."""
+    unscaled, is_small = -1 if len(digits) and digits[0] >= 0x80 else 0, 0 <= scale <= _EXACT_SCALE
     for byte in digits:
-        whole, rough = whole << 8 | int(byte), rough * 256 + byte
-    if scale == 0 and len(digits) <= 8:
-        return _put(output, written, INT64, whole, 8)
-    return _put(output, written, FLOAT64, int(np.float64(rough / 10.0**scale).view(np.int64)), 8)
+        is_small, unscaled = (
+            is_small and -_EXACT_BEFORE_A_BYTE <= unscaled < _EXACT_BEFORE_A_BYTE,
+            unscaled << 8 | int(byte),
+        )
+    if not is_small:
+        written = _put(output, written, EXT32, len(digits) + 8, 4)
+        return _copy(digits, 0, len(digits), output, _put(output, written, LONG_DECIMAL, scale, 8), room)
+    if unscaled % 10**scale == 0:
+        return _put(output, written, INT64, unscaled // 10**scale, 8)
+    return _put(output, written, FLOAT64, int(np.float64(unscaled / 10**scale).view(np.int64)), 8)
 
 
 @inlined

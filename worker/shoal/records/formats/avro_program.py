@@ -6,8 +6,12 @@ from typing import Any
 import msgpack
 
 from shoal.records.formats import avro_kernels as op
+from shoal.records.formats import logical
 
 Instruction = tuple[int, int, int]
+
+VALID_SCALE = "shoal.scale"
+"""Stands in a schema for Avro's decimal type, once that is known to be valid."""
 
 _PRIMITIVES: dict[str, Instruction] = {
     "boolean": (op.BOOLEAN, 0, 0),
@@ -18,6 +22,7 @@ _PRIMITIVES: dict[str, Instruction] = {
     "string": (op.SIZED, op.PREFIXED, op.STR32),
     "bytes": (op.SIZED, op.PREFIXED, op.BIN32),
 }
+EXTENSIONS = dict(enumerate(logical.WRITTEN_TIMES, op.LONG_DECIMAL + 1))
 # Every kind of time is read as milliseconds.
 _TIMES: dict[tuple[str, str], Instruction] = {
     ("int", "date"): (op.VARINT, 86_400_000, 1),
@@ -27,6 +32,12 @@ _TIMES: dict[tuple[str, str], Instruction] = {
         for zone in ("", "local-")
         for unit, divisor in (("micros", 10**3), ("nanos", 10**6))
     },
+    **{
+        (kind, name): (op.VARINT, *factors)
+        for name, factors in logical.SCALED_TIMES.items()
+        for kind in ("int", "long")
+    },
+    **{("string", name): (op.EXTENSION, op.PREFIXED, code) for code, name in EXTENSIONS.items()},
 }
 
 
@@ -56,8 +67,10 @@ class Program:
             self._typed(schema)
 
     def _typed(self, schema: Mapping[str, Any]) -> None:
-        kind, logical = schema["type"], schema.get("logicalType", "")
-        if kind in ("record", "error"):
+        kind = schema["type"]
+        if _is_variable_decimal(schema):
+            self._emit(op.DECIMAL, op.PREFIXED, op.SCALE_FIRST)
+        elif kind in ("record", "error"):
             self._calls.append((self._emit(op.CALL), schema["name"]))
         elif kind in ("array", "map"):
             self._collection(schema)
@@ -65,12 +78,13 @@ class Program:
             self._choice(schema["symbols"], lambda symbol: self._literal(msgpack.packb(symbol)))
         elif kind == "null":
             self._literal(msgpack.packb(None))
-        elif kind in ("bytes", "fixed") and logical == "decimal":
-            self._emit(op.DECIMAL, _size(schema), int(schema.get("scale", 0)))
+        elif kind in ("bytes", "fixed") and (scale := _scale(schema)) is not None:
+            self._emit(op.DECIMAL, _size(schema), scale)
         elif kind == "fixed":
             self._emit(op.SIZED, _size(schema), op.BIN32)
         else:
-            self._emit(*_TIMES.get((kind, logical), _PRIMITIVES[kind]))
+            times = (_TIMES.get((kind, str(schema.get(name)))) for name in ("logicalType", "connect.name"))
+            self._emit(*next(filter(None, times), _PRIMITIVES[kind]))
 
     def _record(self, schema: Mapping[str, Any]) -> None:
         self._literal(msgpack.Packer().pack_map_header(len(schema["fields"])))
@@ -108,6 +122,18 @@ class Program:
 
     def _point_here(self, place: int) -> None:
         self.code[place] = (self.code[place][0], len(self.code), 0)
+
+
+def _is_variable_decimal(schema: Mapping[str, Any]) -> bool:
+    named = logical.VARIABLE_DECIMAL in (schema.get("name"), schema.get("connect.name"))
+    return named and [field["type"] for field in schema.get("fields", ())] == ["int", "bytes"]
+
+
+def _scale(schema: Mapping[str, Any]) -> int | None:
+    """None for plain bytes. Connect's type holds even where Avro's is invalid, as with Oracle's scale of 127."""
+    if schema.get("connect.name") == logical.DECIMAL:
+        return int(schema.get("connect.parameters", schema).get("scale", 0))
+    return schema.get(VALID_SCALE)
 
 
 def _size(schema: Mapping[str, Any]) -> int:

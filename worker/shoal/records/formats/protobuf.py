@@ -1,6 +1,8 @@
 """Reads Protobuf messages of types that are known only from the registry."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from operator import attrgetter, methodcaller
 from typing import Any
 
@@ -10,16 +12,30 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from shoal.records.events import RefusedError, too_deep
-from shoal.records.formats import each_or_refusal
+from shoal.records.formats import each_or_refusal, logical
 from shoal.records.formats.protobuf_files import compile_schema
+from shoal.records.times import since_1970
 
 Convert = Callable[[Any], Any]
 
 
-def _decimal(message: Any) -> float:
-    """A whole number stays exact, since it may be an id."""
-    digits, scale = int.from_bytes(message.value, signed=True), int(message.scale)
-    return digits / 10.0**scale if scale else digits
+# Every enum has a zero, which is read where a field is unset. These names say that it means nothing else.
+_UNSET = re.compile(r"(?i)(.*_)?(UNSPECIFIED|UNKNOWN|UNSET|UNDEFINED|NOT_SET|NOT_SPECIFIED)(_.*)?|.*_INVALID")
+
+
+def _decimal(message: Any) -> int | float | str:
+    return logical.decimal(message.value, message.scale)
+
+
+def _date(message: Any) -> int | None:
+    """Zero stands for a part that is left open."""
+    return since_1970(datetime(message.year, message.month or 1, message.day or 1)) if message.year else None
+
+
+def _time_of_day(message: Any) -> int:
+    return int(
+        ((message.hours * 60 + message.minutes) * 60 + message.seconds) * 1000 + message.nanos // 10**6
+    )
 
 
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
@@ -28,6 +44,9 @@ _WELL_KNOWN: dict[str, Convert] = {
     "google.protobuf.Timestamp": lambda it: it.seconds * 1000 + it.nanos // 10**6,
     "google.protobuf.Duration": methodcaller("ToMilliseconds"),
     "confluent.type.Decimal": _decimal,
+    "google.type.Date": _date,
+    "google.type.TimeOfDay": _time_of_day,
+    "google.type.Decimal": attrgetter("value"),
     **{f"google.protobuf.{name}Value": attrgetter("value") for name in _WRAPPERS},
     **{f"google.protobuf.{name}": json_format.MessageToDict for name in ("Struct", "Value", "ListValue")},
 }
@@ -51,7 +70,7 @@ class ProtobufParser:
             return convert(parse(payload[len(indexes) :]))
         except RecursionError:
             raise too_deep() from None
-        except (DecodeError, json_format.Error, ValueError, IndexError, ArithmeticError) as error:
+        except (DecodeError, json_format.Error, ValueError, TypeError, IndexError, ArithmeticError) as error:
             raise RefusedError("malformed", f"The value does not fit its Protobuf schema: {error}") from None
 
     def _add_type(self, indexes: bytes) -> tuple[Callable[[bytes], Message], Convert]:
@@ -67,6 +86,8 @@ class ProtobufParser:
         if kind.full_name in self._converters:
             return self._converters[kind.full_name]
         names = [field.name for field in kind.fields]
+        if kind.name == "VariableScaleDecimal" and names == ["scale", "value"]:  # Debezium's, in any package.
+            return _decimal
         optional = [field.name for field in kind.fields if field.has_presence]
         # With one name, attrgetter would give no tuple.
         values = attrgetter(*names, "__class__", "__class__")
@@ -97,8 +118,12 @@ class ProtobufParser:
 
     def _value_converter(self, field: FieldDescriptor) -> Convert | None:
         if field.enum_type:
-            names = {value.number: value.name for value in reversed(field.enum_type.values)}
-            return lambda number: names.get(number) or f"UNKNOWN_{number}"
+            symbols: dict[int, str | None] = {
+                value.number: value.name for value in reversed(field.enum_type.values)
+            }
+            if _UNSET.fullmatch(symbols.get(0) or ""):
+                symbols[0] = None
+            return lambda number: symbols.get(number, f"UNKNOWN_{number}")
         return self._converter(field.message_type) if field.message_type else None
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from shoal.records.events import RefusedError, parse_leniently, too_deep
 from shoal.records.formats import Parser, each_or_refusal
+from shoal.records.formats.connect import with_logical_types
 
 _decode_json = msgspec.json.Decoder().decode
 _decode_msgpack = msgspec.msgpack.Decoder().decode
@@ -15,9 +16,10 @@ _decode_msgpack = msgspec.msgpack.Decoder().decode
 
 def parse_json(values: Sequence[bytes]) -> list[Any]:
     try:
-        return list(map(_decode_json, values))
+        records = list(map(_decode_json, values))
     except (ValueError, RecursionError):
-        return each_or_refusal(_one_json, values)
+        records = each_or_refusal(_one_json, values)
+    return with_logical_types(records)
 
 
 def _one_json(value: bytes) -> Any:

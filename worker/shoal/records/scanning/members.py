@@ -45,8 +45,8 @@ class JsonMembers:
     def __init__(self, values: Sequence[bytes]) -> None:
         self._flat, self._size = _flattened(values), len(values)
         flat = self._flat
-        self._names, self._columns = Spans(flat.text, flat.starts, flat.name_sizes).strings()
-        if tokens.repeats_a_name(flat.row_starts, self._columns, np.full(len(self._names), -1)):
+        self.names, self._columns = Spans(flat.text, flat.starts, flat.name_sizes).strings()
+        if tokens.repeats_a_name(flat.row_starts, self._columns, np.full(len(self.names), -1)):
             raise ValueError("a record repeats a name")
 
     def values_at(self, path: str) -> list[Any]:
@@ -65,7 +65,7 @@ class JsonMembers:
     def features(self, root: str | None, is_wanted: Callable[[str], bool]) -> list[Any]:
         """Each record's wanted values under `root` as a flat JSON object, or None if it has no such value."""
         prefix, flat = f"{root}." if root else "", self._flat
-        wanted = [name.startswith(prefix) and is_wanted(name.removeprefix(prefix)) for name in self._names]
+        wanted = [name.startswith(prefix) and is_wanted(name.removeprefix(prefix)) for name in self.names]
         chosen = np.array(wanted, np.bool_)[self._columns] & (flat.value_sizes > 0)
         target = np.empty(len(flat.text) + 2 * self._size, np.uint8)
         written = _write_objects(flat, chosen, len(prefix.encode()), target)
@@ -77,10 +77,10 @@ class JsonMembers:
         return [msgspec.Raw(each) if each else None for each in lines]
 
     def _cells_named(self, name: str) -> Integers:
-        return np.flatnonzero(self._columns == (self._names.index(name) if name in self._names else -1))
+        return np.flatnonzero(self._columns == (self.names.index(name) if name in self.names else -1))
 
     def _is_object_where(self, root: str, lines: list[bytes]) -> bool:
-        is_array = f"{root}.0" in self._names
+        is_array = f"{root}.0" in self.names
         return not is_array and len(self._cells_named(root)) == len(lines) - lines.count(b"")
 
 

@@ -1,5 +1,6 @@
 """Whether a topic's format and mapping fit a sample of its records, and what would fit better."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,20 +8,21 @@ from functools import partial
 from typing import Any
 
 from shoal.config import Settings
-from shoal.config.records import KEY_PATH, FeatureLists, TopicMapping
+from shoal.config.records import HEADERS_PATH, KEY_PATH, FeatureLists, TopicMapping
 from shoal.kafka.commands.check.verdicts import Verdicts, failure, note, suggestion, warning
 from shoal.kafka.registry import SchemaRegistry
 from shoal.records.events import RefusedError
 from shoal.records.fields import FeatureReader, values_at
 from shoal.records.formats.framed import schema_id_of
 from shoal.records.formats.schemaless import PARSERS
-from shoal.records.mapping import found_at
+from shoal.records.paths import Extras
 from shoal.records.preview import preview
 from shoal.records.scanning.features import features_of
 from shoal.records.selection import unmatched
 from shoal.records.types import Event
 
 _YEAR_1973, _YEAR_2200 = 10**11, 7_258_118_400_000
+_AMOUNT = re.compile(r"[+-]?\d*\.\d+(e[+-]?\d+)?", re.IGNORECASE)
 _FRAMED = "a format of the registry"
 _ENOUGH = 50
 """Events, before anything is said of how their values are spread."""
@@ -45,12 +47,13 @@ def _format_of(value: bytes, registry: SchemaRegistry) -> str | None:
 
 
 def check_mapping(
-    settings: Settings, role: str, records: list[Any], keys: list[Any], events: Sequence[Event]
+    settings: Settings, role: str, records: list[Any], extras: Extras, events: Sequence[Event]
 ) -> Verdicts:
     mapping: TopicMapping = getattr(settings.input, role)
     if not (objects := _objects(records)):
         return
-    fields = _leaves(objects) + [f"{KEY_PATH}.{name}" for name in _leaves(_objects(keys))]
+    fields = _leaves(objects) + [f"{KEY_PATH}.{name}" for name in _leaves(_objects(extras.keys))]
+    fields += dict.fromkeys(f"{HEADERS_PATH}.{name}" for each in extras.headers for name in each)
     # A flat record with an `id` and a `label` passes for a label, and would never get a prediction.
     foreign = {name.partition(".")[0] for name in fields} - set(Event.__struct_fields__)
     only_labels = role == "events" and foreign and all(event.features is None for event in events)
@@ -59,7 +62,7 @@ def check_mapping(
         needs = "input.events.label" if role == "events" else "input.labels.id and input.labels.label"
         yield report(role, f"These are not Shoal's own records, so map them: set {needs}. {_listed(fields)}")
     for name, path in (mapping.paths | ({"features": mapping.features} if mapping.features else {})).items():
-        if all(value is None for value in found_at(path, partial(values_at, records), keys)):
+        if all(value is None for value in extras.found_at(path, partial(values_at, records))):
             hint = suggestion(path, fields) if path not in fields else ""
             # Labels may well be rare, or yet to come.
             report = warning if (role, name) == ("events", "label") and not hint else failure
@@ -69,7 +72,7 @@ def check_mapping(
     times = sorted(event.time for event in events if isinstance(event.time, int))
     if mapping.time and times and not _YEAR_1973 < times[len(times) // 2] < _YEAR_2200:
         unit = f"input.{role}.time_unit"
-        yield warning(role, f"The times are before 1973 or after 2200. Is {unit} not {mapping.time_unit}?")
+        yield warning(role, f"The times are before 1973 or after 2200. Is {unit} right?")
     if role == "events":
         yield from _check_lists(settings, objects)
         yield from _check_features(settings, events)
@@ -96,7 +99,7 @@ def _check_features(settings: Settings, events: Sequence[Event]) -> Verdicts:
             cells[name].append((value, event.label))
     for name, pairs in cells.items():
         values, labelled = {value for value, _ in pairs}, [pair for pair in pairs if pair[1] is not None]
-        is_text = all(isinstance(value, str) for value in values)
+        is_text = all(isinstance(value, str) for value in values) and not any(map(_AMOUNT.fullmatch, values))
         if len(values) == len(events) and (is_text or name.lower() == "id"):
             other_fix = "" if settings.input.events.id else ", or map it as input.events.id or time"
             fix = f"Exclude it{other_fix}"

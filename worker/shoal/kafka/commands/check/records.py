@@ -13,6 +13,7 @@ from shoal.kafka.decoding import TopicDecoder
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.sample import newest_records
 from shoal.kafka.topics import partition_counts
+from shoal.records.changes.advice import advice_on
 from shoal.records.events import Refusal
 from shoal.records.formats import refusals_among
 from shoal.records.formats.framed import UNAVAILABLE
@@ -34,13 +35,20 @@ def check_records(clients: Clients, role: str) -> Verdicts:
     registry = SchemaRegistry(settings, batch_seconds=SECONDS)
     decoder = TopicDecoder(settings, role, registry)
     events, refusals = decoder.decode(messages)
-    values, keys = decoder.contents(messages)
-    records = decoder.parse_values(values)
-    served = [(messages[at], event) for at, event in enumerate(events) if at not in refusals]
+    records, extras = decoder.parsed(messages)
+    # Refusals, and a change log's deletes and ignored records, leave an empty event.
+    served = [
+        (messages[at], e)
+        for at, e in enumerate(events)
+        if at not in refusals and (e.features, e.id) != (None, None)
+    ]
     yield from _report_refusals(role, messages, refusals)
     if 2 * len(refusals_among(records)) > len(records):
-        yield from guess_format(role, decoder.format, values, registry)
-    yield from check_mapping(settings, role, records, decoder.parse_keys(keys), [e for _, e in served])
+        yield from guess_format(role, decoder.format, decoder.contents(messages)[0], registry)
+    read = [event for _, event in served]
+    for is_fault, text in advice_on(role, getattr(settings.input, role), records, read):
+        yield (failure if is_fault else warning)(role, text)
+    yield from check_mapping(settings, role, decoder.rows(records), extras, read)
     if served:
         yield passed(role, f"{len(served):,} of the newest {len(messages):,} records of {topic} are read:")
     for message, event in served[-_SHOWN:]:
