@@ -29,20 +29,20 @@ def java_home():
     return conda("openjdk=21") / "lib" / "jvm"
 
 
-def maven_dependency(goal, folder, *options):
+def maven_dependency(goal, folder, *options, pom=POM):
     """Download into a folder with a goal of Maven's dependency plugin."""
     # The machine's own Maven comes first, because it knows the network's mirrors and certificates.
     maven, environment = shutil.which("mvn"), os.environ
     if not maven:
         maven, environment = conda("maven=3.9") / "bin" / "mvn", {**os.environ, "JAVA_HOME": java_home()}
     goal = f"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:{goal}"
-    command = [maven, "--batch-mode", "--quiet", "--file", POM, goal, f"-DoutputDirectory={folder}", *options]
+    command = [maven, "--batch-mode", "--quiet", "--file", pom, goal, f"-DoutputDirectory={folder}", *options]
     subprocess.run(command, env=environment, check=True)
 
 
-def jars():
-    name = f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    return cached(name, lambda folder: maven_dependency("copy-dependencies", folder))
+def jars(pom=POM):
+    name = f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    return cached(name, lambda folder: maven_dependency("copy-dependencies", folder, pom=pom))
 
 
 class Cluster:
