@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.drift import detectors
-from shoal.monitor.drift import DriftKind
+from shoal.records.outputs.alerts import DriftKind
 from tests.rig import drifting
 
 KINDS = get_args(DriftKind)

@@ -14,6 +14,7 @@ def rows() -> dict[str, list[Panel]]:
         "Which replica is in trouble?": _replicas(),
         "What is turned away?": _refusals(),
         "Is the model safe?": _state(),
+        "What has happened?": _happenings(),
     }
 
 
@@ -134,6 +135,26 @@ def _refusals() -> list[Panel]:
                 "too many {{limit}}": rate("model_refusals", "limit"),
                 "{{plugin}} failed": rate("plugin_failures", "plugin"),
             },
+        ),
+    ]
+
+
+def _happenings() -> list[Panel]:
+    def lately(gauge: str, label: str) -> dict[str, str]:
+        return {f"{{{{{label}}}}}": f"time() - {highest(gauge, label)} < bool 300"}
+
+    return [
+        lines(
+            "Faults",
+            NUMBER,
+            "1 if a replica has seen it within five minutes. The alerts topic has the details.",
+            lately("fault_timestamp_seconds", "kind"),
+        ),
+        lines(
+            "Commands",
+            NUMBER,
+            "1 for five minutes after a `shoal model` command.",
+            lately("model_command_timestamp_seconds", "command"),
         ),
     ]
 

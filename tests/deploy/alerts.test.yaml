@@ -213,3 +213,124 @@ tests:
               summary: There is drift in the features. The alerts topic names the features that moved.
       - {alertname: ShoalDrift, eval_time: 80m}
       - {alertname: ShoalSplitEntities, eval_time: 80m}
+
+  # Time starts at 0 here, so a fault at -60 was a minute before the first scrape.
+  - interval: 1m
+    input_series:
+      - {series: 'shoal_fault_timestamp_seconds{job="sharp_fall", kind="sharp_fall"}', values: -60x70}
+      - {series: 'shoal_fault_timestamp_seconds{job="quantities", kind="quantities"}', values: -60x70}
+      - {series: 'shoal_fault_timestamp_seconds{job="unknown_class", kind="unknown_class"}', values: -60x70}
+      - {series: 'shoal_fault_timestamp_seconds{job="unknown_features", kind="unknown_features"}', values: -60x70}
+      - {series: 'shoal_fault_timestamp_seconds{job="limit", kind="limit"}', values: -60x70}
+      - {series: 'shoal_fault_timestamp_seconds{job="no_forecasts", kind="no_forecasts"}', values: -60x70}
+      - {series: 'shoal_fault_timestamp_seconds{job="poor_forecasts", kind="poor_forecasts"}', values: -60x70}
+      - {series: 'shoal_fault_timestamp_seconds{job="good", kind="limit"}', values: 0x70}
+    alert_rule_test:
+      - alertname: ShoalAccuracyFell
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: sharp_fall, severity: warning}
+            exp_annotations:
+              summary: The accuracy has fallen sharply. The labels or the features may be wrong.
+      - alertname: ShoalLabelsAreQuantities
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: quantities, severity: warning}
+            exp_annotations:
+              summary: The labels seem to be quantities, but each is learned as a class.
+      - alertname: ShoalDecisionClassUnknown
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: unknown_class, severity: warning}
+            exp_annotations:
+              summary: The decision settings name a class that the model has not met.
+      - alertname: ShoalFeaturesUnknown
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: unknown_features, severity: warning}
+            exp_annotations:
+              summary: Most events have none of the features that the model knows.
+      - alertname: ShoalLimitReached
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: limit, severity: warning}
+            exp_annotations:
+              summary: A limit of the model or the forecaster is losing classes, features, texts or entities.
+      - alertname: ShoalForecastsStopped
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: no_forecasts, severity: warning}
+            exp_annotations:
+              summary: Events are predicted, but nothing is forecast.
+      - alertname: ShoalForecastsNoBetterThanBaseline
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: poor_forecasts, severity: warning}
+            exp_annotations:
+              summary: The forecasts are worse than assuming that nothing changes.
+      - {alertname: ShoalLimitReached, eval_time: 65m}
+
+  - interval: 1m
+    input_series:
+      - {series: 'shoal_model_paused{job="bad"}', values: 1x70}
+      - {series: 'shoal_model_paused{job="brief"}', values: 0x30 1x40}
+      - {series: 'shoal_model_command_timestamp_seconds{job="bad", command="rollback"}', values: 0 0 120x68}
+      - {series: 'shoal_model_command_timestamp_seconds{job="bad", command="import"}', values: 0x70}
+      - {series: 'shoal_lessons_total{job="bad", outcome="overloaded"}', values: 0+100x70}
+      - {series: 'shoal_lessons_total{job="brief", outcome="overloaded"}', values: 0x30 900x40}
+      - {series: 'shoal_labels_total{job="bad", outcome="changed"}', values: 0+10x70}
+      - {series: 'shoal_labels_total{job="bad", outcome="duplicate"}', values: 0+1x70}
+      - {series: 'shoal_unwatched_features{job="bad"}', values: 44x70}
+      - {series: 'shoal_unwatched_features{job="brief"}', values: 0x30 1x40}
+      - {series: 'shoal_predictions_total{job="bad"}', values: 0+100x70}
+      - {series: 'shoal_forecast_records_total{job="bad", outcome="no_period"}', values: 0+50x70}
+      - {series: 'shoal_forecast_records_total{job="bad", outcome="too_late"}', values: 0+1x70}
+      - {series: 'shoal_forecast_records_total{job="bad", outcome="next"}', values: 0+49x70}
+    alert_rule_test:
+      - alertname: ShoalLearningPaused
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: warning}
+            exp_annotations: {summary: "Learning is paused, and the labels that come meanwhile are never learned."}
+      - alertname: ShoalModelCommand
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: bad, command: rollback, severity: info}
+            exp_annotations: {summary: "Someone ran `shoal model rollback`."}
+      - {alertname: ShoalModelCommand, eval_time: 65m}
+      - alertname: ShoalLessonsSkipped
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: info}
+            exp_annotations: {summary: "The replicas cannot keep up with the lessons, and learn a sample."}
+      - alertname: ShoalLabelsRepeated
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {job: bad, outcome: changed, severity: info}
+            exp_annotations: {summary: Many labels are changed. Only an event's first label is learned.}
+      - alertname: ShoalFeaturesUnwatched
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: info}
+            exp_annotations: {summary: 44 features are not watched for drift.}
+      - alertname: ShoalForecastRecordsUnused
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {job: bad, outcome: no_period, severity: warning}
+            exp_annotations: {summary: 50% of the events are no_period for the forecaster.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'shoal_predictions_total{job="bad"}', values: 0+100x240}
+      - {series: 'shoal_unlabelled_events_total{job="bad", reason="expired"}', values: 0x180 0+90x59}
+      - {series: 'shoal_predictions_total{job="always"}', values: 0+100x240}
+      - {series: 'shoal_unlabelled_events_total{job="always", reason="expired"}', values: 0+90x240}
+      - {series: 'shoal_unlabelled_events_total{job="full", reason="sampled_out"}', values: 0+90x240}
+    alert_rule_test:
+      - alertname: ShoalEventsUnlabelled
+        eval_time: 230m
+        exp_alerts:
+          - exp_labels: {job: bad, reason: expired, severity: info}
+            exp_annotations: {summary: "Many events are expired, and so are not learned."}
+          - exp_labels: {job: full, reason: sampled_out, severity: info}
+            exp_annotations: {summary: "Many events are sampled_out, and so are not learned."}

@@ -1,6 +1,7 @@
 """Streams with a known change, through the real pipeline."""
 
 import math
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -100,3 +101,22 @@ def test_endless_new_names_leave_room_for_a_steady_feature():
     watched = Watched(drift={"max_features": 16})
     assert [list(drift.features) for drift in watched.drifts_in(batches)] == [["x7"]]
     assert len(watched.monitor.features.effects()) <= 16
+
+
+@pytest.mark.parametrize(("sensors", "broken"), [(2, 0), (2, 1), (4, 0), (4, 1), (4, 2), (4, 3), (8, 5)])
+def test_one_of_several_sensors_that_report_in_turn_goes_missing(sensors, broken):
+    def lose(values, after):
+        return np.where(after & (np.arange(len(values)) % sensors == broken), None, values)
+
+    batches = records(with_x7(lose), 11_000, 6000, seed=sensors + broken)
+    drifts = Watched().drifts_in([{"features": row["features"]} for row in batch] for batch in batches)
+    assert [list(drift.features) for drift in drifts] == [["x7"]]
+
+
+def test_a_feature_that_drifts_and_then_goes_missing_is_told_again():
+    batches = list(records(drifting.shifted, 7000, 3000))
+    for row in chain.from_iterable(batches[5:]):
+        row["features"]["x7"] = None
+    moved, missing = Watched().drifts_in(batches)
+    assert (list(moved.features), list(missing.features)) == (["x7"], ["x7"])
+    assert "always missing: x7" in missing.message

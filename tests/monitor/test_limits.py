@@ -27,3 +27,13 @@ def test_at_a_million_events_a_second_a_sample_finds_the_drift():
     assert alert.features == ["x7"]
     # Looking at every event would have found it within 3 milliseconds.
     assert 550 < alert.time < 1000
+
+
+def test_a_worse_drift_is_written_when_the_others_must_wait():
+    worker = Offline()
+    alerts, outcomes = Alerts(worker.settings, "a"), outcomes_of(worker, drifting.shifted, 5000)
+    for second in range(0, 40, 2):
+        alerts.observe(4 * (outcomes[5:] if second % 4 else outcomes[:5]), worker.model, 1000 * second)
+    alerts.observe([worker.serve([{"features": {"x0": 0}}] * 5000)], worker.model, 41_000)
+    told = [alert.message for alert in alerts.unwritten if alert.kind == "features"]
+    assert ["always missing" in message for message in told] == [False] * 5 + [True]

@@ -140,6 +140,113 @@ groups:
         annotations:
           summary: The plugin {{ $labels.plugin }} keeps failing. Serving goes on without it.
 
+      # The worker judges these faults itself. Unlike a count, the time of one needs no earlier scrape.
+      - alert: ShoalAccuracyFell
+        expr: time() - max by (namespace, job) (shoal_fault_timestamp_seconds{job!="", kind="sharp_fall"} != 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The accuracy has fallen sharply. The labels or the features may be wrong.
+
+      - alert: ShoalLabelsAreQuantities
+        expr: time() - max by (namespace, job) (shoal_fault_timestamp_seconds{job!="", kind="quantities"} != 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The labels seem to be quantities, but each is learned as a class.
+
+      - alert: ShoalDecisionClassUnknown
+        expr: time() - max by (namespace, job) (shoal_fault_timestamp_seconds{job!="", kind="unknown_class"} != 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The decision settings name a class that the model has not met.
+
+      - alert: ShoalFeaturesUnknown
+        expr: time() - max by (namespace, job) (shoal_fault_timestamp_seconds{job!="", kind="unknown_features"} != 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: Most events have none of the features that the model knows.
+
+      - alert: ShoalLimitReached
+        expr: time() - max by (namespace, job) (shoal_fault_timestamp_seconds{job!="", kind="limit"} != 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A limit of the model or the forecaster is losing classes, features, texts or entities.
+
+      - alert: ShoalForecastsStopped
+        expr: time() - max by (namespace, job) (shoal_fault_timestamp_seconds{job!="", kind="no_forecasts"} != 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: Events are predicted, but nothing is forecast.
+
+      - alert: ShoalForecastsNoBetterThanBaseline
+        expr: time() - max by (namespace, job) (shoal_fault_timestamp_seconds{job!="", kind="poor_forecasts"} != 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The forecasts are worse than assuming that nothing changes.
+
+      - alert: ShoalForecastRecordsUnused
+        expr: |
+          sum by (namespace, job, outcome) (
+            rate(shoal_forecast_records_total{job!="", outcome=~"no_period|after_closing|too_late|leap"}[1h])
+          ) / on (namespace, job) group_left sum by (namespace, job) (rate(shoal_predictions_total{job!=""}[1h]))
+          > 0.05
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the events are {{ $labels.outcome }} for the forecaster."
+
+      - alert: ShoalLearningPaused
+        expr: max by (namespace, job) (shoal_model_paused{job!=""}) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Learning is paused, and the labels that come meanwhile are never learned.
+
+      - alert: ShoalModelCommand
+        expr: time() - max by (namespace, job, command) (shoal_model_command_timestamp_seconds{job!=""} != 0) < 3600
+        labels: {severity: info}
+        annotations:
+          summary: Someone ran `shoal model {{ $labels.command }}`.
+
+      - alert: ShoalLessonsSkipped
+        expr: sum by (namespace, job) (rate(shoal_lessons_total{job!="", outcome="overloaded"}[10m])) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: The replicas cannot keep up with the lessons, and learn a sample.
+
+      # Some deployments never label most of their events, so only a rise in those since the day before counts.
+      - alert: ShoalEventsUnlabelled
+        expr: |
+          sum by (namespace, job, reason) (
+            rate(shoal_unlabelled_events_total{job!="", reason=~"expired|resent"}[1h])
+          ) / on (namespace, job) group_left sum by (namespace, job) (rate(shoal_predictions_total{job!=""}[1h]))
+          > 0.1 + sum by (namespace, job, reason) (rate(shoal_unlabelled_events_total{job!=""}[1d] offset 1h))
+            / on (namespace, job) group_left
+              sum by (namespace, job) (rate(shoal_predictions_total{job!=""}[1d] offset 1h))
+          or sum by (namespace, job, reason) (rate(shoal_unlabelled_events_total{job!="", reason="sampled_out"}[10m])) > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Many events are {{ $labels.reason }}, and so are not learned.
+
+      - alert: ShoalLabelsRepeated
+        expr: |
+          sum by (namespace, job, outcome) (increase(shoal_labels_total{job!="", outcome=~"changed|duplicate"}[1h]))
+          / on (namespace, job) group_left ()
+            (sum by (namespace, job) (increase(shoal_lessons_total{job!=""}[1h])) > 100)
+          > 0.05
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Many labels are {{ $labels.outcome }}. Only an event's first label is learned.
+
+      - alert: ShoalFeaturesUnwatched
+        expr: max by (namespace, job) (shoal_unwatched_features{job!=""}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} features are not watched for drift."
+
       # The model adapts by itself, so this is for working hours.
       - alert: ShoalDrift
         expr: sum by (namespace, job, kind) (increase(shoal_drifts_total{job!=""}[1h])) > 0

@@ -1,6 +1,6 @@
 """Lessons: everything that changes the model. One commit's lessons are one block of the log."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -114,6 +114,8 @@ class Replace(_Lesson):
     """A rollback or an import: a whole packed model, which starts a new epoch. A learner that it lacks stays."""
 
     model: bytes
+    command: Literal["rollback", "import"] = "import"
+    """For the replicas' logs. Format 1 did not say which."""
 
 
 class Fence(_Lesson):

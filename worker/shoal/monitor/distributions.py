@@ -29,7 +29,7 @@ class Distributions:
         self.rows = 0
         self._numbers = np.full((slots, window), np.nan)
         self._words = np.zeros((slots, _BUCKETS))
-        self._edges = np.full((slots, 2 * len(_QUANTILES)), np.nan)
+        self.edges = np.full((slots, 2 * len(_QUANTILES)), np.nan)
         self.reference = np.zeros((slots, _BY_BUCKET.stop))
 
     def add(self, table: Table, rows: NDArray[np.int32], slots: Integers, buckets: Integers) -> None:
@@ -39,7 +39,7 @@ class Distributions:
 
     def counts(self, used: int) -> Doubles:
         counts = np.empty((used, _BY_BUCKET.stop))
-        _count_numbers(self._numbers, self._edges, self.rows, counts)
+        _count_numbers(self._numbers, self.edges, self.rows, counts)
         counts[:, _ALL], counts[:, _BY_BUCKET] = self.rows, self._words[:used]
         counts[:, _TEXTS] = self._words[:used].sum(axis=1)
         return counts
@@ -50,7 +50,7 @@ class Distributions:
             numbers = self._numbers[slot][~np.isnan(self._numbers[slot])]
             edges = np.quantile(numbers, _QUANTILES, method="lower") if len(numbers) else _QUANTILES
             # An edge on either side of a value shows a move away from it in either direction.
-            self._edges[slot] = np.concatenate([edges, np.nextafter(edges, -np.inf)])
+            self.edges[slot] = np.concatenate([edges, np.nextafter(edges, -np.inf)])
         self.reference[slots] = self.counts(int(slots.max()) + 1)[slots]
 
     def clear(self, used: int) -> None:

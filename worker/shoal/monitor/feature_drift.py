@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from shoal.config import DriftSettings
 from shoal.config.records import FeatureLists
+from shoal.formats.references import FeatureReferences
 from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.batch import Table
 from shoal.monitor.distributions import UNWATCHED, Distributions, buckets_of, effects, presence, rows_of
@@ -15,8 +16,9 @@ from shoal.records.selection import select
 
 _REFERENCE_WINDOWS = 10
 """A reference takes in this many steady windows. Then it is frozen, so that a slow drift cannot hide in it."""
-_CALM_WINDOWS, _CALM_STRIDE = 10, 4
-"""After so many windows without a suspect, only every so-many-th event is looked at."""
+_CALM_WINDOWS, _CALM_SHARE = 10, 0.25
+"""After so many windows without a suspect, this share of the events is looked at. They are drawn at random, because
+a stride would keep missing some of the sources that report in turn."""
 _RARE_PRESENCE = 0.01
 
 
@@ -27,7 +29,7 @@ class FeatureWatch:
         self._settings, self._lists = settings, FeatureLists(exclude=settings.ignore)
         self._slots: dict[str, int] = {}
         self._free = list(reversed(range(settings.max_features)))
-        self._used = self._skip = 0
+        self._used, self._random = 0, np.random.default_rng(0)
         self._window = Distributions(settings.max_features, settings.window)
         self._episodes = Episodes(settings.max_features)
         self._effects = np.zeros(settings.max_features)
@@ -51,19 +53,32 @@ class FeatureWatch:
         return self._named(so_far >= self._settings.effect, so_far)
 
     def observe(self, table: Table, rows: NDArray[np.int32]) -> Iterator[Finding]:
-        buckets, place = buckets_of(table.texts), self._skip
-        slots = self._slots_of(table.names)
+        buckets, slots, place = buckets_of(table.texts), self._slots_of(table.names), 0
+        every, drawn = np.arange(len(rows)), np.flatnonzero(self._random.random(len(rows)) < _CALM_SHARE)
         while place < len(rows):
-            stride = _CALM_STRIDE if self._episodes.calm >= _CALM_WINDOWS else 1
-            taken = rows[place::stride][: self._settings.window - self._window.rows]
-            self._window.add(table, taken, slots, buckets)
-            place += stride * len(taken)
-            if self._window.rows == self._settings.window:
-                yield from self._judge(place - stride)
-                if self.unwatched:
-                    self._free_rare_slots()
-                    slots = self._slots_of(table.names)
-        self._skip = place - len(rows)
+            places = drawn if self._episodes.calm >= _CALM_WINDOWS else every
+            taken = places[places.searchsorted(place) :][: self._settings.window - self._window.rows]
+            self._window.add(table, rows[taken], slots, buckets)
+            if self._window.rows < self._settings.window:
+                return
+            place = int(taken[-1]) + 1
+            yield from self._judge(place - 1)
+            if self.unwatched:
+                self._free_rare_slots()
+                slots = self._slots_of(table.names)
+
+    def references(self) -> FeatureReferences:
+        slots = list(self._slots.values())
+        counts, edges = self._window.reference[slots].astype(np.float32), self._window.edges[slots]
+        return FeatureReferences(list(self._slots), counts, edges, self._episodes.stored(slots))
+
+    def restore(self, stored: FeatureReferences) -> None:
+        """Of the features that today's settings watch."""
+        found = self._slots_of(stored.names)
+        kept = np.flatnonzero(found != UNWATCHED).tolist()
+        slots, left = found[kept].tolist(), [stored.episode.left[place] for place in kept]
+        self._window.reference[slots], self._window.edges[slots] = stored.counts[kept], stored.edges[kept]
+        self._episodes.restore(slots, left, stored.episode.told)
 
     def _slots_of(self, names: list[str]) -> Integers:
         self.unwatched = 0
@@ -84,7 +99,7 @@ class FeatureWatch:
         latest = np.zeros_like(self._effects)
         latest[: self._used] = self._compare(counts)
         moved = latest >= self._settings.effect
-        confirmed, report = self._episodes.update(moved)
+        confirmed, report = self._episodes.update(latest, self._settings.effect)
         self._effects = np.where(self._episodes.drifting & ~confirmed, self._effects, latest)
         if report:
             yield self._finding(place, confirmed, presence(counts))

@@ -6,7 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.formats.references import Episode
+
+WORSE = 0.1
+"""A change that is this much larger than the last one told is told too, however soon it follows."""
 _CONFIRM, _CLEAR = 2, 6
+_NEARLY = 0.7
 _MOST_NAMES, _LONGEST_NAME = 20, 200
 
 
@@ -28,29 +33,37 @@ class Episodes:
     def __init__(self, size: int = 1) -> None:
         self._suspect = np.zeros(size, np.bool_)
         self._left = np.zeros(size, np.int64)
-        self._since_report = _CLEAR
+        self._since_report, self._told = _CLEAR, 0.0
         self.calm = 0
-        """The windows since a quantity that was not drifting moved."""
+        """The windows since a quantity that was not drifting moved, or nearly did."""
 
     @property
     def drifting(self) -> NDArray[np.bool_]:
         return self._left > 0
 
-    def update(self, moved: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], bool]:
+    def update(self, effects: NDArray[np.float64], threshold: float) -> tuple[NDArray[np.bool_], bool]:
         """Which quantities need a new reference, and whether that is a drift to report."""
+        moved = effects >= threshold
         fresh = moved & ~self.drifting
-        self.calm = 0 if fresh.any() else self.calm + 1
+        self.calm = 0 if (effects[~self.drifting] >= _NEARLY * threshold).any() else self.calm + 1
         self._since_report += 1
         begins = bool((fresh & self._suspect).any())
         # One cause often moves several quantities, some a window later than others.
         confirmed = moved if begins else moved & self._suspect
-        report = begins and self._since_report > _CONFIRM
-        if report:
-            self._since_report = 0
+        effect = float(effects[confirmed].max(initial=0))
+        is_worse = self._told < effect >= min(self._told + WORSE, 1)
+        if report := is_worse or (begins and self._since_report > _CONFIRM):
+            self._since_report, self._told = 0, effect
         self._left[~moved & self.drifting] -= 1
         self._left[confirmed] = _CLEAR
         self._suspect = moved & ~confirmed
         return confirmed, report
+
+    def stored(self, places: list[int]) -> Episode:
+        return Episode(self._left[places].tolist(), self._told)
+
+    def restore(self, places: list[int], left: list[int], told: float) -> None:
+        self._left[places], self._told = [min(max(windows, 0), _CLEAR) for windows in left], told
 
 
 def largest(effects: Mapping[str, float]) -> dict[str, float]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from shoal.config import DriftSettings
+from shoal.formats.references import ShareReference
 from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.batch import Answers
 from shoal.learners.labels import class_name
@@ -31,6 +32,13 @@ class _ShareWatch:
     def drifting(self) -> bool:
         return bool(self._episodes.drifting[0])
 
+    def reference(self) -> ShareReference:
+        return ShareReference(dict(self._reference), self._age, self._episodes.stored([0]))
+
+    def restore(self, stored: ShareReference) -> None:
+        self._reference, self._age = stored.shares, stored.age
+        self._episodes.restore([0], stored.episode.left, stored.episode.told)
+
     def _distance(self, before: Doubles, after: Doubles) -> float:
         raise NotImplementedError
 
@@ -44,7 +52,7 @@ class _ShareWatch:
         names = list({**reference, **shares})
         before, after = np.array([[each.get(name, 0.0) for name in names] for each in (reference, shares)])
         effect = self._distance(before, after)
-        confirmed, report = self._episodes.update(np.array([effect >= self._threshold]))
+        confirmed, report = self._episodes.update(np.array([effect]), self._threshold)
         if confirmed[0] or not self.drifting:
             self.effect = effect
         if confirmed[0]:

@@ -1,7 +1,7 @@
 """An operator's changes to a deployment's model, as lessons."""
 
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from shoal.errors import ShoalError
 from shoal.formats.lessons import Configure, Lesson, Replace
@@ -17,7 +17,7 @@ class Change(NamedTuple):
     """What the operator may not expect of it."""
 
 
-def restoring(current: Model, given: Model) -> Change:
+def restoring(current: Model, given: Model, command: Literal["rollback", "import"] = "rollback") -> Change:
     """A rollback. Once a worker has started, the deployment keeps its own settings."""
     notes = []
     if current.forecaster and not given.forecaster:
@@ -33,12 +33,12 @@ def restoring(current: Model, given: Model) -> Change:
             given = given.reconfigured(current.classifier.settings, forecasting)
         except ValueError as error:
             raise ShoalError(f"That model does not fit the deployment's model settings: {error}") from None
-    return Change([Replace(given.exported())], notes)
+    return Change([Replace(given.exported(), command)], notes)
 
 
 def importing(current: Model, given: Model) -> Change:
     """The file's decision comes along, unless the replicas' settings name the one in force."""
-    lessons, notes = restoring(current, given)
+    lessons, notes = restoring(current, given, "import")
     if given.decision == current.decision:
         return Change(lessons, notes)
     in_force = current.shared.digests()["decision"]

@@ -1,9 +1,10 @@
 """One replica's two models: the committed log, and a copy that also knows its own latest lessons."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from shoal.formats.lessons import unpack_lessons
+from shoal.formats.lessons import Lesson, Pause, Replace, unpack_lessons
 from shoal.replica.model import Model
 
 
@@ -20,6 +21,8 @@ class Replica:
         """The log, applied in order. Snapshots are made of this one."""
         self.serving = committed.copy()
         """The committed model plus this replica's lessons that the log has not yet returned."""
+        self.commands: deque[str] = deque(maxlen=100)
+        """The operators' commands that the log has brought, such as `pause`, until someone takes them."""
         self._sent: deque[_Sent] = deque()
         self._overtaken = False
 
@@ -37,7 +40,7 @@ class Replica:
         if own and not self._overtaken:
             self.committed = own.result
         else:
-            _learn(self.committed, block)
+            self.commands.extend(_commands_in(_learn(self.committed, block)))
             self._overtaken = True
         return own is None
 
@@ -55,6 +58,15 @@ class Replica:
         self.serving = (self._sent[-1].result if self._sent else self.committed).copy()
 
 
-def _learn(model: Model, block: bytes) -> None:
-    for lesson in unpack_lessons(block):
+def _learn(model: Model, block: bytes) -> list[Lesson]:
+    for lesson in (lessons := unpack_lessons(block)):
         model.learn(lesson)
+    return lessons
+
+
+def _commands_in(lessons: list[Lesson]) -> Iterator[str]:
+    for lesson in lessons:
+        if isinstance(lesson, Pause):
+            yield "pause" if lesson.paused else "resume"
+        elif isinstance(lesson, Replace):
+            yield lesson.command

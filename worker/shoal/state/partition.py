@@ -30,6 +30,8 @@ class PartitionState:
         """The periods cut from time that are still open, or still await labels."""
         self.watermark = Store()
         """One entry: the event time that closes those periods."""
+        self.references = Store()
+        """One entry: what the drift monitor of the replica that serves it compares the stream with."""
         self.stores = {name: store for name, store in vars(self).items() if isinstance(store, Store)}
         """They are stored under their names above."""
         self.gauges = np.zeros(len(GAUGES), np.int64)

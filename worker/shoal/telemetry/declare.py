@@ -66,6 +66,14 @@ class Registry(CollectorRegistry):
         full_name = self._declare(name, "gauge", text, dict.fromkeys(labels, ()), across)
         return Gauge(full_name, text, labels, registry=self)
 
+    def gauge_of(self, name: str, text: str, label: str, values: Sequence[str], across: Across) -> Gauge:
+        gauge = Gauge(
+            self._declare(name, "gauge", text, {label: values}, across), text, [label], registry=self
+        )
+        for value in values:
+            gauge.labels(value)
+        return gauge
+
     def histogram(self, name: str, text: str, bounds: Sequence[float]) -> BatchHistogram:
         return BatchHistogram(self._declare(name, "histogram", text, {}), text, buckets=bounds, registry=self)
 

@@ -9,9 +9,9 @@ from typing import get_args
 from prometheus_client import Counter
 
 from shoal.learners.batch import Answers
-from shoal.monitor.drift import Drift, DriftKind, DriftMonitor
+from shoal.monitor.drift import Drift, DriftMonitor
 from shoal.pipeline.alerts import Alerts
-from shoal.records.outputs.alerts import Alert
+from shoal.records.outputs.alerts import Alert, DriftKind, FaultKind
 from shoal.telemetry.declare import Labels, Ranking, Registry
 
 _KINDS = get_args(DriftKind)
@@ -45,6 +45,13 @@ class DriftMetrics:
         self._unwritten = registry.gauge(
             "unwritten_alerts", "Alerts that wait for a commit, or for this replica's turn."
         )
+        self._faults = registry.gauge_of(
+            "fault_timestamp_seconds",
+            "When this replica last saw a fault of each kind, or 0.",
+            "kind",
+            get_args(FaultKind),
+            across="max",
+        )
         self._failures, self._failed = plugin_failures, dict[str, int]()
         self._label, self._clock = Labels(_MOST_MISSING), clock
         self._shown, self._held_until = dict[str, Drift](), dict.fromkeys(_KINDS, -math.inf)
@@ -60,6 +67,8 @@ class DriftMetrics:
         for alert in written:
             if alert.kind in _KINDS:
                 self._drifts.labels(alert.kind).inc()
+        for fault, when in alerts.last_seen.items():
+            self._faults.labels(fault).set(when / 1000)
         for kind in monitor.watches:
             self._describe_kind(monitor, kind)
         self._unwatched.set(monitor.features.unwatched)

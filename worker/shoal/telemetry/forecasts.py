@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import structlog
 from prometheus_client import Counter
 
+from shoal.learners.forecaster.timeline import COUNTED
 from shoal.monitor.forecast_scores import ForecastScores
 from shoal.state.partition import PartitionState
 from shoal.telemetry.declare import Labels, Registry
@@ -20,6 +21,11 @@ log = structlog.get_logger()
 _MOST_FORECAST_CLASSES = 12
 _CONFUSION_STEPS = {*range(1, 13), 24, 48, 96}
 _SECONDS_BETWEEN_LOGS = 60
+_OUTCOMES = (
+    *COUNTED,
+    *("no_period", "after_closing", "too_many_periods", "too_wide", "unknown_class"),
+    *("expired_entities", "evicted_entities", "erased_entities"),
+)
 
 
 class ForecastMetrics:
@@ -40,7 +46,9 @@ class ForecastMetrics:
             "accurate",
             "source",
         )
-        self._records = counter("forecast_records", "What became of entities and their records.", "outcome")
+        self._records = registry.counter_of(
+            "forecast_records", "What became of entities and their records.", "outcome", _OUTCOMES
+        )
         self._scores = registry.summary(
             "forecast_score", "Each plugin's scores of forecasts.", "plugin", "source"
         )

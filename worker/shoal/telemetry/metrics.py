@@ -141,7 +141,7 @@ class Metrics:
         self._waiting.set(sum(len(state.waiting) for state in pipeline.partitions.values()))
         self._strays.set(len(pipeline.strays))
         self._forecasts.describe(pipeline.partitions.values())
-        self._model.describe(replica.committed, blocks_read)
+        self._model.describe(replica, blocks_read)
 
     def _count(self, outcomes: Sequence[Outcome]) -> None:
         counts: collections.Counter[str] = collections.Counter()

@@ -3,10 +3,20 @@
 import time
 from functools import partial
 
-from shoal.replica.model import Model
+import structlog
+
+from shoal.replica.replica import Replica
 from shoal.telemetry.declare import Ranking, Registry
 
+log = structlog.get_logger()
+
 _QUIET_SECONDS = 0.5
+_COMMANDS = {
+    "pause": "learning is paused",
+    "resume": "learning has resumed",
+    "rollback": "the model was rolled back",
+    "import": "a model was imported",
+}
 
 
 class ModelMetrics:
@@ -18,12 +28,21 @@ class ModelMetrics:
         self._lessons = gauge("model_lessons", "Lessons that the committed model has learned.")
         self._epoch = gauge("model_epoch", "Rises at each rollback or import.")
         self._paused = gauge("model_paused", "1 while learning is paused.")
+        text = "When this replica last read each `shoal model` command from the log, or 0."
+        self._commands = registry.gauge_of(
+            "model_command_timestamp_seconds", text, "command", [*_COMMANDS], "max"
+        )
         self._checksum = gauge("model_checksum", "Of the committed model once the log is quiet, else 0.")
         text = "The share of the 20 features that matter most to the model."
         self._relevance = Ranking(gauge("feature_relevance", text, "feature"))
         self._blocks_read, self._quiet_since = -1, 0.0
 
-    def describe(self, model: Model, blocks_read: int) -> None:
+    def describe(self, replica: Replica, blocks_read: int) -> None:
+        model = replica.committed
+        while replica.commands:
+            command = replica.commands.popleft()
+            log.warning(_COMMANDS[command], epoch=model.epoch, lessons=model.classifier.lessons)
+            self._commands.labels(command).set_to_current_time()
         if blocks_read != self._blocks_read:
             self._blocks_read, self._quiet_since = blocks_read, time.monotonic()
             self._checksum.set(0)

@@ -1,11 +1,11 @@
 """Writes alerts into transactions, such that replicas that see one drift write one record.
 
 A replica that is not alone waits for its turn, and reads the end of the alerts topic. If another has lately
-written an alert of the same kind, it leaves that kind to the other.
+written of the same thing, and of no smaller a change, it leaves that alert to the other.
 """
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Executor, Future
 
 import structlog
@@ -18,13 +18,15 @@ from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError
 from shoal.kafka.topics import partition_counts
 from shoal.pipeline.alerts import Alerts
 from shoal.pipeline.batch import Outcome
-from shoal.records.outputs.alerts import Alert
+from shoal.records.outputs.alerts import Alert, AlertId
 from shoal.replica.model import Model
+from shoal.state.partition import PartitionState
 
 log = structlog.get_logger()
 
 _TURN_SECONDS, _MOST_TURNS = 2, 32
 _SAME_DRIFT_MS = 600_000
+_SAME_SIZE_PERCENT = 20
 _TAIL = 500
 
 
@@ -42,7 +44,12 @@ class AlertTurns:
         self._outbox, self._pool, self._heartbeat = outbox, pool, beat
         # A producer that was fenced may have committed these without learning of it.
         self._doubtful = list(alerts.unwritten)
-        self._reading: Future[dict[str, int]] | None = None
+        self._reading: Future[set[AlertId]] | None = None
+        self._matched: set[AlertId] = set()
+        """Others' records that have stood for an alert of this replica's. A further alert is a further drift."""
+
+    def keep_references(self, partitions: Mapping[int, PartitionState]) -> None:
+        self.alerts.keep_references(partitions, time.time_ns() // 10**6)
 
     def write_due(self, partitions: Collection[int]) -> list[Alert]:
         """`partitions` are those of the events that this replica serves."""
@@ -67,6 +74,7 @@ class AlertTurns:
         if self._reading is None or not self._reading.done():
             return []
         recent, self._reading, self._doubtful = self._reading.result(), None, []
+        self._matched &= recent
         self.alerts.settle([alert for alert in unwritten if self._is_told(alert, recent, alone)])
         return list(unwritten)
 
@@ -75,24 +83,36 @@ class AlertTurns:
         turns = min(self._partition_count, _MOST_TURNS)
         return 0 <= time.time() / _TURN_SECONDS % turns - partition % turns < 0.5
 
-    def _is_told(self, alert: Alert, recent: dict[str, int], alone: bool) -> bool:
-        kind, own = f"{alert.kind}/", f"{alert.kind}/{self.alerts.instance}/"
-        by_others = (when for key, when in recent.items() if key.startswith(kind) and not key.startswith(own))
-        lately = any(alert.time - when < _SAME_DRIFT_MS for when in by_others)
-        return alert.id in recent or (lately and not alone)
+    def _is_told(self, alert: Alert, recent: set[AlertId], alone: bool) -> bool:
+        own = AlertId.parse(alert.id)
+        if not own or own in recent or alone:
+            return own in recent
+        alike = {other for other in recent - self._matched if _stands_for(other, own)}
+        self._matched |= alike
+        return bool(alike)
 
-    def _recent_ids(self) -> dict[str, int]:
-        """With their timestamps. Better an alert twice than none, so a failure gives no ids."""
+    def _recent_ids(self) -> set[AlertId]:
+        """Better an alert twice than none, so a failure gives no ids."""
         try:
             count = partition_counts(self._clients).get(self._clients.settings.topic("alerts"), 0)
-            return dict(pair for partition in range(count) for pair in self._tail(partition))
+            keys = [key for partition in range(count) for key in self._tail(partition)]
         except (KafkaException, ShoalError, TrimmedError) as error:
             log.warning("could not read the alerts topic, so replicas may repeat an alert", error=str(error))
-            return {}
+            return set()
+        return set(filter(None, map(AlertId.parse, keys)))
 
-    def _tail(self, partition: int) -> Iterator[tuple[str, int]]:
+    def _tail(self, partition: int) -> Iterator[str]:
         with LogReader(self._clients, "alerts", partition) as reader:
             first, end = reader.bounds(self._heartbeat)
             reader.seek(max(first, end - _TAIL))
             for message in reader.read_until(end, self._heartbeat):
-                yield (message.key() or b"").decode(errors="replace"), message.timestamp()[1]
+                yield (message.key() or b"").decode(errors="replace")
+
+
+def _stands_for(other: AlertId, own: AlertId) -> bool:
+    return (
+        other.instance != own.instance
+        and (other.kind, other.subject) == (own.kind, own.subject)
+        and own.time - other.time < _SAME_DRIFT_MS
+        and own.percent < other.percent + _SAME_SIZE_PERCENT
+    )

@@ -40,6 +40,7 @@ class Transaction:
     def commit(self) -> None:
         """Raises AbortedError."""
         self.processor.drain()
+        self.alert_turns.keep_references(self.pipeline.partitions)
         states = self.pipeline.partitions.values()
         changed = self.pipeline.strays.changed or any(each.changed or each.checkpointing for each in states)
         alerts = self.alert_turns.write_due(self.pipeline.partitions)

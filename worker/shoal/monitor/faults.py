@@ -1,0 +1,143 @@
+"""Faults in the settings or the input, under which the worker goes on answering but the answers mislead."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from shoal.config import Settings
+from shoal.kernels.arrays import Doubles
+from shoal.learners.batch import NO_TEXT
+from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.labels import class_name
+from shoal.learners.settings import Decision
+from shoal.monitor.served import Answered, Scored
+from shoal.records.outputs.alerts import FaultKind
+from shoal.records.preview import preview
+
+_EVENTS, _LABELS = 200, 500
+"""How many are judged at a time."""
+_MANY_NUMBERS, _LEAST_MISSES, _NEAR = 30, 100, 0.5
+_LESSONS_FOR_A_CLASS = 1000
+_LIMITS = {
+    "classes": "The model is full of classes (model.max_classes), so lessons of new ones are refused.",
+    "old_classes": "The model was full of classes (model.max_classes), so it forgot those long unseen.",
+    "features": "The model is full of features (model.max_features), so new ones are ignored.",
+    "categories": "The model is full of categories (model.max_categories), so the rarest texts are forgotten.",
+    "unknown_class": "The forecaster is full of classes (forecast.max_classes), so new ones count as missing.",
+    "too_wide": "Records have more features than the forecaster uses (forecast.max_features).",
+    "evicted_entities": "Entities' histories are forgotten to make room (forecast.max_entities).",
+    "too_many_periods": "Too many periods are open (forecast.max_entities), so some events get no forecast.",
+}
+
+
+class Fault(NamedTuple):
+    kind: FaultKind
+    message: str
+    subject: str = ""
+    """Tells apart the faults of one kind."""
+
+
+def limits_reached(counts: Mapping[str, int]) -> Iterator[Fault]:
+    """`counts` are what the model refused, or what became of the forecaster's records."""
+    for name, count in counts.items():
+        if count and name in _LIMITS:
+            yield Fault("limit", f"{_LIMITS[name]} Look for an id among them, or raise the limit.", name)
+
+
+def unknown_classes(decision: Decision, classifier: Classifier) -> Iterator[Fault]:
+    """A class may be rare, so it gets time to come, unless one of nearly its name has come instead."""
+    named = list(decision.costs) if decision.positive is None else [decision.positive]
+    setting = "decision.costs" if decision.costs else "decision.positive"
+    known = list(map(class_name, classifier.classes)) if named else []
+    for name in (name for name in named if name not in known):
+        alike = [other for other in known if plain_name(other) == plain_name(name)]
+        if alike or classifier.lessons >= _LESSONS_FOR_A_CLASS:
+            hint = (
+                f"Did you mean {alike[0]}?" if alike else f"Its classes are {preview(', '.join(known), 200)}."
+            )
+            lessons = f"after {classifier.lessons:,} lessons the model knows no such class"
+            yield Fault("unknown_class", f"{setting} names {name}, but {lessons}. {hint}", name)
+
+
+class FaultWatch:
+    def __init__(self, settings: Settings) -> None:
+        limit = settings.model.max_classes
+        self._most_classes = min(limit, settings.forecast.max_classes) if settings.forecast.horizon else limit
+        self._events = self._blank = self._labels = 0
+        self._classes, self._numbers = list[str](), np.zeros(0)
+        self._misses: list[Doubles] = []
+
+    def observe(self, outcome: Answered, classifier: Classifier) -> Iterator[Fault]:
+        """It may be shown just a sample of the outcomes."""
+        self._events += len(outcome.answered)
+        self._blank += _count_blank(outcome, classifier)
+        if self._events >= _EVENTS:
+            if 2 * self._blank > self._events:
+                yield _unknown_features(outcome, classifier, self._blank / self._events)
+            self._events = self._blank = 0
+        if outcome.scored and len(outcome.scored.classes) > _MANY_NUMBERS:
+            yield from self._quantities(outcome.scored)
+
+    def _quantities(self, scored: Scored) -> Iterator[Fault]:
+        """Classes may well be numbered. But then they fit in the model, and a wrong answer is no near miss."""
+        if scored.classes != self._classes:
+            self._classes, self._numbers = scored.classes, np.array(list(map(_number, scored.classes)))
+        wrong = (scored.predicted >= 0) & (scored.predicted != scored.truth)
+        self._misses.append(
+            self._numbers[np.stack([scored.truth[wrong], scored.predicted[wrong]])[:, :_LABELS]]
+        )
+        self._labels += len(scored.truth)
+        if self._labels < _LABELS:
+            return
+        misses, self._misses, self._labels = np.hstack(self._misses), [], 0
+        count = int(np.isfinite(self._numbers).sum())
+        are_numbers = count > max(_MANY_NUMBERS, 0.9 * len(self._numbers))
+        if are_numbers and (count > self._most_classes or _are_near(misses, self._numbers)):
+            yield Fault(
+                "quantities",
+                f"The labels seem to be quantities: {count} or more different numbers. Each is learned as a class of "
+                "its own, so the answers can be far off. Quantities need `target: number`, which is not available "
+                "yet. Until then, send a few ranges as the labels.",
+            )
+
+
+def _are_near(misses: Doubles, numbers: Doubles) -> bool:
+    """Whether wrong answers lie much nearer to their own labels, in rank, than to other answers' labels."""
+    truth, predicted = np.searchsorted(np.sort(numbers), misses)
+    if len(truth) < _LEAST_MISSES:
+        return False
+    by_chance = np.abs(truth - np.roll(predicted, len(truth) // 2)).mean()
+    return bool(np.abs(truth - predicted).mean() < _NEAR * by_chance)
+
+
+def _count_blank(outcome: Answered, classifier: Classifier) -> int:
+    """The answered events with no value of any feature that the model knows."""
+    table, missing = outcome.table, outcome.answers.missing
+    if not missing or len(missing) < classifier.sizes()["features"]:
+        return 0
+    known = np.array([name in missing for name in table.names], np.bool_)
+    usable = known[table.columns] & (~np.isnan(table.numbers) | (table.words != NO_TEXT))
+    by_row = np.diff(np.append(0, usable.cumsum())[table.starts])
+    return int(np.count_nonzero(by_row[outcome.answered] == 0))
+
+
+def _unknown_features(outcome: Answered, classifier: Classifier, share: float) -> Fault:
+    known, given = (preview(", ".join(names), 200) for names in (classifier.relevance(), outcome.table.names))
+    return Fault(
+        "unknown_features",
+        f"{share:.0%} of the latest events have no value of any feature that the model knows, so they all get "
+        f"much the same answer. It knows: {known}. They carry: {given or 'none'}.",
+    )
+
+
+def _number(name: str) -> float:
+    try:
+        return float(name)
+    except ValueError:
+        return np.nan
+
+
+def plain_name(name: str) -> str | float:
+    """The same for `Fraud` and `fraud`, and for `1` and `+1`."""
+    return name.strip().casefold() if np.isnan(number := _number(name)) else number
