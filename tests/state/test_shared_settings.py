@@ -130,3 +130,11 @@ def test_an_imported_decision_stays_until_a_replica_or_another_file_names_one():
     assert threshold_after_importing(**tuned(1)) == 0.4
     log.start("a")
     assert log.model.decision.is_likeliest
+
+
+@pytest.mark.parametrize("commands", [("import", "start"), ("start", "import", "start")])
+def test_an_imported_models_codes_stay_categories(commands):
+    log, given = Log(), Offline(features={"categories": ["zip"]}).model
+    for number, command in enumerate(commands):
+        log.start(f"worker {number}") if command == "start" else log.command(changes.importing, given)
+    assert log.model.classifier.settings.categories == ("zip",)

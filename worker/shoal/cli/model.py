@@ -105,7 +105,7 @@ def rollback(
 @app.command()
 @grouped
 def configure(kafka: KafkaOptions, horizon: Horizon = None) -> None:
-    """Put these model, forecast and decision settings in force. Those not given take their defaults.
+    """Put in force the settings that all replicas share. Those not given take their defaults.
 
     Example: shoal model configure --config fraud.yaml
     """

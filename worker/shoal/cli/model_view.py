@@ -11,8 +11,8 @@ from rich.table import Table
 from shoal.cli.terminal import out, print_feature_kinds
 from shoal.kafka.storage.snapshots import StoredSnapshot
 from shoal.learners.classifier.description import ClusterDescription, FeatureInCluster
-from shoal.learners.decision import describe_decision
 from shoal.learners.labels import class_name
+from shoal.learners.settings import Decision
 from shoal.replica.model import Model
 from shoal.report.text import shown
 
@@ -41,7 +41,7 @@ def print_model(
         )
         return
     out.print(", ".join(f"{name} {value}" for name, value in (facts | classifier.sizes()).items()))
-    out.print(f"Decision: {describe_decision(model.decision)}")
+    out.print(f"Decision: {_decision(model.decision)}")
     if forecaster:
         out.print("Forecaster: " + ", ".join(f"{name} {value}" for name, value in forecaster.items()))
     print_feature_kinds(classifier.feature_kinds())
@@ -53,6 +53,12 @@ def print_model(
         out.print(table)
     elif snapshots is not None:
         out.print("No snapshot has been written yet.")
+
+
+def _decision(decision: Decision) -> str:
+    if decision.positive is not None:
+        return f"{decision.positive!r} from a probability of {decision.threshold:g}"
+    return f"the least costly class, by {decision.costs}" if decision.costs else "the likeliest class"
 
 
 def _print_clusters(clusters: list[ClusterDescription]) -> None:

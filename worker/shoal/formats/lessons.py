@@ -99,7 +99,7 @@ class Configure(_Lesson):
     """The shared settings from here on."""
 
     settings: dict[str, Any]
-    """Any of `model`, `forecast` and `decision`. A part that is absent stays as it is."""
+    """Any of `model`, `features`, `forecast` and `decision`. A part that is absent stays as it is."""
     starts: dict[str, dict[str, str]] = {}
     """The instance that wrote it as it started, with the digests of all its own settings."""
 

@@ -20,12 +20,6 @@ def decide(answers: Answers, decision: Decision) -> NDArray[np.intp]:
     return places
 
 
-def describe_decision(decision: Decision) -> str:
-    if decision.positive is not None:
-        return f"{decision.positive!r} from a probability of {decision.threshold:g}"
-    return f"the least costly class, by {decision.costs}" if decision.costs else "the likeliest class"
-
-
 def absent_classes(decision: Decision, classes: Iterable[Label]) -> list[str]:
     """Those that the decision names in vain."""
     named = [*decision.costs] if decision.positive is None else [decision.positive]

@@ -5,10 +5,9 @@ from typing import Literal, NamedTuple
 
 from shoal.errors import ShoalError
 from shoal.formats.lessons import Configure, Lesson, Replace
-from shoal.learners.decision import describe_decision
 from shoal.learners.forecaster.settings import ForecasterSettings
 from shoal.replica.model import Model
-from shoal.replica.settings import SharedSettings
+from shoal.replica.settings import CARRIED, SharedSettings
 
 
 class Change(NamedTuple):
@@ -37,22 +36,18 @@ def restoring(current: Model, given: Model, command: Literal["rollback", "import
 
 
 def importing(current: Model, given: Model) -> Change:
-    """The file's decision comes along, unless the replicas' settings name the one in force."""
-    lessons, notes = restoring(current, given, "import")
-    if given.decision == current.decision:
-        return Change(lessons, notes)
-    in_force = current.shared.digests()["decision"]
-    is_set = not current.decision.is_likeliest and any(
-        digests.get("decision") == in_force for digests in current.starts.values()
-    )
-    if is_set or given.decision.is_likeliest:
-        return Change(
-            lessons, [*notes, f"The deployment keeps its decision: {describe_decision(current.decision)}."]
-        )
-    lessons.append(Configure({"decision": asdict(given.decision)}))
-    return Change(
-        lessons, [*notes, f"The deployment takes its decision: {describe_decision(given.decision)}."]
-    )
+    """The file's decision and declared types come along, except where the replicas set their own."""
+    (lessons, notes), now, taken = restoring(current, given, "import"), current.shared, {}
+    for name, unset in CARRIED.items():
+        own, brought = getattr(now, name), getattr(given.shared, name)
+        in_force = now.digests()[name]
+        is_set = own != unset and any(digests.get(name) == in_force for digests in current.starts.values())
+        stays = is_set or brought == unset
+        taken[name] = asdict(own if stays else brought)
+        if brought != own:
+            whose = "keeps its own" if stays else "takes the file's"
+            notes.append(f"The deployment {whose} {name} settings: {taken[name]}.")
+    return Change([*lessons, Configure(taken)], notes)
 
 
 def configuring(current: Model, wanted: SharedSettings) -> Change:

@@ -14,7 +14,7 @@ from shoal.formats.snapshots import SNAPSHOT, Snapshot
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.forecaster.forecaster import Forecaster
 from shoal.learners.forecaster.settings import ForecasterSettings
-from shoal.learners.settings import Decision, ModelSettings
+from shoal.learners.settings import Decision, FeatureTypes, ModelSettings
 from shoal.replica.revisions import exceeds, own_revision, require_known
 from shoal.replica.settings import SharedSettings, Starts, deliberate_changes, with_starts
 
@@ -43,7 +43,7 @@ class Model:
     def of(cls, settings: Settings) -> Self:
         """A model that has learned nothing, with a forecaster if the settings have a horizon."""
         shared = SharedSettings.of(settings)
-        return replace(cls.empty().reconfigured(shared.model, shared.forecast), decision=shared.decision)
+        return replace(cls.empty().reconfigured(shared.classifier, shared.forecast), decision=shared.decision)
 
     @classmethod
     def unpack(cls, data: bytes) -> tuple[Self, int]:
@@ -88,7 +88,10 @@ class Model:
 
     @property
     def shared(self) -> SharedSettings:
-        return SharedSettings(self.classifier.settings, self.forecasting, self.decision)
+        settings = self.classifier.settings
+        return SharedSettings(
+            settings.part(ModelSettings), settings.part(FeatureTypes), self.forecasting, self.decision
+        )
 
     def reconfigured(self, settings: ModelSettings, forecasting: ForecasterSettings) -> Self:
         """Raises ValueError, with the reason, if a learner cannot keep what it knows. A horizon of 0 drops one."""
@@ -115,7 +118,7 @@ class Model:
         """Raises ShoalError if these parts of the shared settings would lose anything that was learned."""
         self._require_horizon(wanted := self.shared.updated(parts))
         try:
-            self.reconfigured(wanted.model, wanted.forecast)
+            self.reconfigured(wanted.classifier, wanted.forecast)
         except ValueError as error:
             raise ShoalError(f"The model settings cannot change like this once trained: {error}") from None
 
@@ -163,7 +166,7 @@ class Model:
             raise DamagedError(f"The lesson's settings are not valid: {error}") from error
         # Its writer checked it against an earlier model. If it no longer fits, every replica ignores it alike.
         with suppress(ValueError):
-            self._take_learners(self.reconfigured(wanted.model, wanted.forecast))
+            self._take_learners(self.reconfigured(wanted.classifier, wanted.forecast))
             self.decision, self.starts = wanted.decision, with_starts(self.starts, lesson.starts)
 
     def _take_learners(self, model: "Model") -> None:

@@ -12,26 +12,33 @@ from xxhash import xxh3_64_hexdigest
 
 from shoal.config import Settings
 from shoal.learners.forecaster.settings import ForecasterSettings
-from shoal.learners.settings import ClassifierSettings, Decision
+from shoal.learners.settings import ClassifierSettings, Decision, FeatureTypes, ModelSettings
 
 Digests = dict[str, str]
 """One for each part of the shared settings."""
 Starts = dict[str, Digests]
 """By instance, the latest last."""
 
+CARRIED = {"features": FeatureTypes(), "decision": Decision()}
+"""The parts that an imported model brings along, each as it is when nothing is set."""
 _MOST_STARTS = 2000
 
 
 @dataclass(frozen=True)
 class SharedSettings:
-    model: ClassifierSettings
+    model: ModelSettings
+    features: FeatureTypes
     forecast: ForecasterSettings
     decision: Decision
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         forecast = settings.forecast.shared if settings.forecast.horizon else ForecasterSettings()
-        return cls(settings.classifier, forecast, settings.decision)
+        return cls(settings.model, settings.features.types, forecast, settings.decision)
+
+    @property
+    def classifier(self) -> ClassifierSettings:
+        return ClassifierSettings.of(self.model, self.features)
 
     def updated(self, parts: dict[str, Any]) -> Self:
         """With these parts, as plain values, in place of its own. Raises ValueError unless they are valid."""
@@ -50,8 +57,9 @@ def deliberate_changes(
 ) -> dict[str, Any]:
     """The parts in which the instance leaves the current settings, or brings some that no instance had."""
     before, mine, now = starts.get(instance, {}), own.digests(), current.digests()
-    # Setting no decision is nothing new, or the first worker would undo that of an imported model.
-    met = {("decision", _digest(Decision()))}.union(*(each.items() for each in starts.values()))
+    # To leave these unset is nothing new, or the first worker would undo what an imported model brought.
+    unset = {(name, _digest(part)) for name, part in CARRIED.items()}
+    met = unset.union(*(each.items() for each in starts.values()))
     return {
         name: part
         for name, part in own.changes_from(current).items()
