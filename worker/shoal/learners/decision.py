@@ -27,19 +27,6 @@ def absent_classes(decision: Decision, classes: Iterable[Label]) -> list[str]:
     return [name for name in named if name not in known]
 
 
-def other_spelling(name: str, classes: Iterable[Label]) -> str | None:
-    """A class that was probably meant: `fraud` for `Fraud`, or `+1` for `1`."""
-    others = (other for other in map(class_name, classes) if other != name)
-    return next((other for other in others if _plain(other) == _plain(name)), None)
-
-
-def _plain(name: str) -> str | float:
-    try:
-        return float(name)
-    except ValueError:
-        return name.strip().casefold()
-
-
 def _merits(answers: Answers, decision: Decision) -> NDArray[np.floating]:
     if decision.is_likeliest:
         return answers.probabilities
