@@ -15,7 +15,7 @@ from xxhash import xxh3_64_intdigest
 
 from shoal.errors import DamagedError, NewerFormatError
 from shoal.formats.lessons import Pause, Replace, pack_lessons, unpack_lessons
-from shoal.formats.strays import STRAYS
+from shoal.formats.strays import STRAYS, SharedChanges
 from shoal.pipeline.batch import Batch
 from shoal.records.admission import inadmissible
 from shoal.records.decoding import own_json
@@ -147,9 +147,9 @@ class Targets:
         return worker
 
     def strays(self, chance):
-        worker, strays = self.trained(), self.source.pipeline.strays
-        data = mutate_stored(STRAYS.pack(strays.copy_of(strays.live())), chance)
-        worker.pipeline.strays.apply(STRAYS.unpack(data))
+        worker, strays = self.trained(), self.source.pipeline.shared.strays
+        data = mutate_stored(STRAYS.pack(SharedChanges(strays.copy_of(strays.live()))), chance)
+        worker.pipeline.shared.apply(STRAYS.unpack(data))
         return worker
 
 

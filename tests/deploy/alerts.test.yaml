@@ -334,3 +334,18 @@ tests:
             exp_annotations: {summary: "Many events are expired, and so are not learned."}
           - exp_labels: {job: full, reason: sampled_out, severity: info}
             exp_annotations: {summary: "Many events are sampled_out, and so are not learned."}
+
+  - name: a wrong clock
+    interval: 1m
+    input_series:
+      - {series: 'shoal_predictions_total{job="bad"}', values: 0+100x10}
+      - {series: 'shoal_misdated_events_total{job="bad", fault="too_small"}', values: 0+90x10}
+      - {series: 'shoal_predictions_total{job="good"}', values: 0+100x10}
+      - {series: 'shoal_misdated_events_total{job="good", fault="behind"}', values: 0+1x10}
+    alert_rule_test:
+      - alertname: ShoalClockWrong
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: bad, fault: too_small, severity: warning}
+            exp_annotations:
+              summary: The events' times cannot be right (too_small), so their waits do not end when they should.

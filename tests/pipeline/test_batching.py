@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shoal.formats.lessons import pack_lessons
+from shoal.pipeline.batch import LABELS_TOPIC
+from shoal.pipeline.clock import Conditions
 from shoal.replica.model import Model
 from shoal.replica.replica import Replica
 from tests.rig.offline import Offline, batch_of
@@ -15,12 +17,14 @@ ids, labels = st.integers(0, 12), st.sampled_from(["a", "b", 1, "1", True])
 features = st.dictionaries(
     st.sampled_from("xyz"), st.floats(-5, 5) | st.sampled_from(["red", "3.5", None, True])
 )
-common = {"id": ids, "key": st.integers(0, 3), "gap": st.sampled_from([0, 1, 1, 7, -3, 500])}
+common = {"id": ids, "key": st.integers(0, 3), "gap": st.sampled_from([0, 1, 1, 7, -3, 500, -500])}
 records = st.one_of(
     st.fixed_dictionaries(common | {"features": features}),
     st.fixed_dictionaries(common | {"label": labels}),
+    st.fixed_dictionaries(common | {"label": labels, "partition": st.just(LABELS_TOPIC)}),
     st.fixed_dictionaries(common | {"features": features, "label": labels, "learn_only": st.booleans()}),
     st.fixed_dictionaries(common | {"features": features, "label": labels, "id": st.none()}),
+    st.fixed_dictionaries(common | {"features": features, "id": st.none()}),
     st.fixed_dictionaries(common | {"tombstone": st.just(True)}),
 )
 limits = st.fixed_dictionaries(
@@ -59,6 +63,21 @@ def test_however_the_stream_is_cut_and_disturbed_the_result_is_the_same(stream, 
     for block in cut.lesson_log:
         follower.read(block)
     assert follower.committed.pack() == cut.model.pack() == whole.model.pack()
+
+
+@settings(max_examples=100)
+@given(st.lists(st.tuples(records, st.integers(0, 2)), min_size=20, max_size=80), limits, st.integers(1, 30))
+def test_every_record_ends_under_exactly_one_outcome(placed, limits, size):
+    now, worker = 1000, Offline(partitions=3, labels=limits)
+    stream = [{"partition": number, "at": (now := now + record["gap"])} | record for record, number in placed]
+    for first in range(0, len(stream), size):
+        worker.serve(stream[first : first + size])
+        worker.conditions = Conditions(now * 1000, now * 1000, events_until=stream[first]["at"] * 1000)
+        worker.serve([])
+    of_events = ("learned", "refused", "expired", "sampled_out", "erased", "resent", "no_id")
+    of_labels = ("matched", "duplicate", "changed", "unmatched", "dropped")
+    ended = sum(worker.counts[name] for name in ("tombstones", *of_events, *of_labels))
+    assert ended + worker.waiting + len(worker.pipeline.shared.strays) == len(stream)
 
 
 def test_a_full_model_is_the_same_at_every_batch_size():

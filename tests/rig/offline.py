@@ -7,6 +7,7 @@ import numpy as np
 
 from shoal.config import Settings
 from shoal.formats.lessons import Examples, pack_lessons, unpack_lessons
+from shoal.formats.strays import STRAYS
 from shoal.pipeline.batch import TOMBSTONE, Batch
 from shoal.pipeline.clock import ALONE
 from shoal.pipeline.step import Pipeline
@@ -19,10 +20,14 @@ def batch_of(records):
     """Besides an event's fields, a record may have `at` (seconds), `key`, `partition` and `tombstone`."""
     return Batch(
         [TOMBSTONE if record.get("tombstone") else msgspec.convert(record, Event) for record in records],
-        [str(record.get("key", record.get("id"))).encode() for record in records],
+        [_key(record) for record in records],
         np.array([record.get("partition", 0) for record in records], np.int64),
         np.array([record.get("at", 0) * 1000 for record in records], np.int64),
     )
+
+
+def _key(record):
+    return None if record.get("key", "") is None else str(record.get("key", record.get("id"))).encode()
 
 
 class Offline:
@@ -32,7 +37,7 @@ class Offline:
         self.state_logs = {number: [] for number in range(partitions)}
         for number in self.state_logs:
             self.pipeline.add_partition(number, PartitionState())
-        self.conditions = ALONE
+        self.conditions, self.strays_log = ALONE, []
         self.lesson_log, self.predictions, self.counts, self.right = [], [], Counter(), []
 
     def serve(self, records):
@@ -44,6 +49,8 @@ class Offline:
         for number, state in self.pipeline.partitions.items():
             self.state_logs[number] += [state.next_slice()] if state.checkpointing else []
             self.state_logs[number].append(state.delta(0))
+        changes = self.pipeline.shared.changes()
+        self.strays_log.append(changes and STRAYS.pack(changes))
         self.pipeline.commit()
         self.lesson_log.append(pack_lessons(outcome.lessons))
         self.predictions += msgspec.to_builtins(outcome.predictions())

@@ -47,3 +47,11 @@ def flat(events):
         event["features"] | {name: event[name] for name in ("entity", "period", "label") if name in event}
         for event in events
     ]
+
+
+def noise_with_late_labels(count):
+    """Events, a second apart, and their labels, which come in runs of 50 and are dated 200 events later."""
+    chance = random.Random(0)
+    runs = [chance.choice("ab") for _ in range(count // 50 + 1)]
+    events = [{"id": n, "features": {"x": chance.random()}, "at": 1 + n} for n in range(count)]
+    return events, [{"id": n, "label": runs[n // 50], "at": 201 + n} for n in range(count)]

@@ -20,7 +20,7 @@ def worker_of(files, case):
     worker.model = Model.unpack(files[case["snapshot"]])[0]
     worker.pipeline.add_partition(0, restore(iter(blocks(files, case["folder"] + "state/"))))
     for block in blocks(files, case["folder"] + "strays"):
-        worker.pipeline.strays.apply(STRAYS.unpack(block))
+        worker.pipeline.shared.apply(STRAYS.unpack(block))
     return worker
 
 

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import shoal
 from shoal.formats.lessons import Pause, Replace, pack_lessons
-from shoal.formats.strays import STRAYS
+from shoal.formats.strays import STRAYS, SharedChanges
 from shoal.replica.model import Model
 from tests.rig.offline import Offline
 from tests.rig.streams import event_of, label_of, labelled_events, with_late_labels
@@ -62,10 +62,10 @@ def deployment(name):
             worker.serve([])
     worker.serve(list(map(event_of, events[SERVED - 5 : SERVED])))
     worker.serve([label_of(event) | {"at": SERVED - 1} for event in events[SERVED:AWAITED]])
-    strays = worker.pipeline.strays
+    strays = worker.pipeline.shared.strays
     files = {
         "snapshot": worker.model.pack(offset=7),
-        "strays": STRAYS.pack(strays.copy_of(strays.live())),
+        "strays": STRAYS.pack(SharedChanges(strays.copy_of(strays.live()))),
         **{f"lessons/{n}": block for n, block in enumerate(worker.lesson_log)},
         **{f"state/{n}": block for n, block in enumerate(worker.state_logs[0])},
     }

@@ -43,11 +43,11 @@ def test_a_log_may_mix_both_versions(worker):
     def in_first_format(block):
         delta = STATE.unpack(block)
         body = {"kind": "delta", "serial": delta.serial, "input_offset": 0, "stores": delta.stores}
-        return Format("state", dict).pack(body | {"gauges": list(delta.gauges.values())})
+        return Format("state", dict).pack(body | {"gauges": list(delta.gauges.values())[:6]})
 
     first, second, third = worker.state_logs[0]
     mixed = [first, in_first_format(second), third]
-    assert restore(iter(mixed[:2])).gauges.tolist() == [29_000, 29_000, 28_000, 0, 0, 0]
+    assert restore(iter(mixed[:2])).gauges.tolist() == [29_000, 29_000, 28_000, 0, 0, 0, 0]
     assert len(late_lesson(worker, mixed).views) == 60
 
 

@@ -89,6 +89,15 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the labels find no event."
 
+      - alert: ShoalClockWrong
+        expr: |
+          sum by (namespace, job, fault) (increase(shoal_misdated_events_total{job!=""}[30m]))
+          / on (namespace, job) group_left sum by (namespace, job) (increase(shoal_predictions_total{job!=""}[30m]))
+          > 0.1
+        labels: {severity: warning}
+        annotations:
+          summary: The events' times cannot be right ({{ $labels.fault }}), so their waits do not end when they should.
+
       # By log loss, because where one class is rare, hardly any model beats the majority on accuracy.
       - alert: ShoalNoBetterThanBaseline
         expr: |

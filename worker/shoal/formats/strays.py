@@ -1,14 +1,46 @@
-"""A block of the strays topic, and a label as the stores of strays and of held labels keep it."""
+"""A block of the strays topic, and the payloads of the stores that it keeps alike."""
+
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from shoal.errors import DamagedError
-from shoal.formats.envelope import Format
+from shoal.formats.envelope import Format, require
 from shoal.formats.state import Changes
+from shoal.kernels.arrays import Integers
+from shoal.kernels.spans import Spans, zipped
 from shoal.learners.labels import Label
 from shoal.records.types import ClassLabel
 
-STRAYS = Format[Changes]("strays", Changes)
+_TIME_BYTES = 8
+_LATEST_TIME = 1 << 60
+
+
+class SharedChanges(msgspec.Struct):
+    """What one commit changed in each shared store."""
+
+    strays: Changes | None = None
+    erasures: Changes | None = None
+    ids: Changes | None = None
+
+    def __post_init__(self) -> None:
+        require(not self.strays or (self.strays.sizes > _TIME_BYTES).all(), "a stray has no label")
+        require(
+            not self.erasures or (self.erasures.sizes == 2 * _TIME_BYTES).all(), "an erasure is misshapen"
+        )
+
+
+def _give_strays_a_time(body: dict[str, Any]) -> dict[str, Any]:
+    kinds: dict[str, Any] = {
+        name: np.uint8 if name == "data" else np.int64 for name in Changes.__struct_fields__
+    }
+    old = Changes(**{name: np.asarray(body[name]).astype(kind, casting="no") for name, kind in kinds.items()})
+    payloads = timed(old.stamps, Spans.packed(old.data, old.sizes))
+    return {"strays": body | {"data": payloads.data, "sizes": payloads.sizes}}
+
+
+STRAYS = Format[SharedChanges]("strays", SharedChanges, (_give_strays_a_time,))
 
 pack_label = msgspec.msgpack.Encoder().encode
 _decode_label = msgspec.msgpack.Decoder(ClassLabel).decode
@@ -19,3 +51,18 @@ def unpack_labels(payloads: list[bytes]) -> list[Label | None]:
         return list(map(_decode_label, payloads))
     except ValueError as error:
         raise DamagedError(f"A stored label is damaged: {error}") from error
+
+
+def timed(times: Integers, contents: Spans) -> Spans:
+    """A stray's payload is its own time and its label; an erasure's is its time and its partition."""
+    return zipped(numbers(times), contents)
+
+
+def numbers(values: Integers) -> Spans:
+    return Spans.packed(values, np.full(len(values), _TIME_BYTES))
+
+
+def untimed(payloads: Spans) -> tuple[Integers, Spans]:
+    times = payloads._replace(sizes=np.full_like(payloads.sizes, _TIME_BYTES)).joined().view(np.int64)
+    contents = Spans(payloads.data, payloads.starts + _TIME_BYTES, payloads.sizes - _TIME_BYTES)
+    return times.clip(0, _LATEST_TIME), contents

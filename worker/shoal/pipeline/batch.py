@@ -47,6 +47,8 @@ class Outcome(Answered):
     label_delays: NDArray[np.int64]
     """In milliseconds of stream time."""
     counts: Counter[str]
+    misdated: Counter[str]
+    """The events that may wait and whose time cannot be right, by fault."""
     forecasted: "Forecasted | None" = None
 
     def predictions(self, as_json: bool = False) -> list[Prediction]:

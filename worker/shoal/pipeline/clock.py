@@ -5,9 +5,19 @@ from typing import NamedTuple
 from shoal.kernels.arrays import Integers
 from shoal.kernels.compiled import part
 from shoal.state.gauges import CLOCK, LAST_TIME, TIME_BEFORE_LAST
+from shoal.state.verbs import PRIORITIES
 
 END_OF_TIME = 1 << 61
 _TRUSTED_STEP_MS = 60_000
+
+
+class Load(NamedTuple):
+    """What some partitions hold against the limits."""
+
+    waiting: int = 0
+    entities: int = 0
+    sampled_out: int = PRIORITIES
+    """No event with a lower priority waits on any of them."""
 
 
 class Conditions(NamedTuple):
@@ -21,6 +31,12 @@ class Conditions(NamedTuple):
     """How far the strays topic has been read. It becomes the owner of each new stray."""
     lesson_share: float = 1.0
     """Below 1 under overload."""
+    events_until: int = END_OF_TIME
+    """This replica has no unread event before this. A later label from elsewhere must wait for its time."""
+    active: frozenset[int] = frozenset()
+    """The partitions that have lately had records. The others are silent, and follow the group's time."""
+    elsewhere: Load = Load()
+    """That of the other replicas."""
 
 
 ALONE = Conditions()
@@ -29,6 +45,8 @@ ALONE = Conditions()
 @part
 def advance(gauges: Integers, timestamp: int) -> int:
     """Move a clock by a record. It takes a long jump only when three records in a row agree."""
+    if not timestamp:
+        return int(gauges[CLOCK])
     trusted = timestamp
     if timestamp - gauges[CLOCK] > _TRUSTED_STEP_MS:
         trusted = min(timestamp, gauges[LAST_TIME], gauges[TIME_BEFORE_LAST])

@@ -7,32 +7,39 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.formats.strays import timed
 from shoal.formats.waiting import Predicted
-from shoal.kernels.arrays import Bytes, Integers
+from shoal.kernels.arrays import Integers
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Steps
 from shoal.pipeline import join_arrays as codes
 from shoal.pipeline import join_kernels as kernels
+from shoal.pipeline.arrivals import arrivals_of_strays
 from shoal.pipeline.batch import LABELS_TOPIC, Batch
 from shoal.pipeline.clock import END_OF_TIME
-from shoal.pipeline.join_arrays import Arrivals, Decisions, Rules, Stores
+from shoal.pipeline.join_arrays import Arrivals, Decisions, Due, Rules, Stores
 from shoal.pipeline.labels import BatchLabels
+from shoal.pipeline.limits import forget_oldest, set_sample, share_sample
 from shoal.records.scanning.features import table_of_events
-from shoal.records.types import Event
-from shoal.state.gauges import CLOCK
+from shoal.state.gauges import CLOCK, SAMPLED_OUT
 from shoal.state.partition import PartitionState
-from shoal.state.store import NO_KEYS, Store, keys_of
+from shoal.state.store import NO_KEYS, Store
 from shoal.state.waiting import recall_events, store_events
+
+_MOST_RELEASED = 20_000
+"""Of a partition's held labels, in one step. The rest follow, so that no transaction is long."""
+_NONE_DUE = Due(NO_KEYS, NO_KEYS)
 
 
 class Joined(NamedTuple):
     batch: Batch
+    records: Arrivals
     labels: BatchLabels
     rows: Predicted
     """The batch's events, then the waiting events that its labels recalled. Steps' rows point here."""
     steps: Steps
     """A tombstone's has no action."""
     origins: Integers
-    """Three rows: the record that caused each step (for a stray's, their count), its partition, and its clock."""
+    """Three rows: the record that caused each step (-1 if none did), its partition, and its clock."""
     delays: Integers
     counts: Counter[str]
 
@@ -41,25 +48,30 @@ class Join(NamedTuple):
     partitions: Mapping[int, PartitionState]
     strays: Store
 
-    def plan(self, batch: Batch, labels: BatchLabels, rules: Rules) -> Joined:
-        size = len(batch.events)
-        claims, defaults = size + len(self.strays), _most_defaults(rules, size, len(self.partitions))
-        planned, delays = np.empty((size + claims + defaults, 6), np.int64), np.empty(claims, np.int64)
+    def plan(self, batch: Batch, records: Arrivals, labels: BatchLabels, rules: Rules) -> Joined:
+        size, states = len(batch.events), self.partitions.values()
+        claims, defaults = size + len(self.strays), _most_defaults(rules, size, len(states))
+        most = size + claims + defaults + sum(min(len(state.held), _MOST_RELEASED) for state in states)
+        planned, delays = np.empty((most, 6), np.int64), np.empty(claims, np.int64)
         out = Decisions(np.zeros(codes.PLANNED + 1, np.int64), planned, delays)
-        counts = Counter(tombstones=self._route(batch, labels, rules, out))
-        routed = out.counts[codes.PLANNED]
-        for number in self.partitions:
-            self._settle(number, not size and rules.conditions.read_until != END_OF_TIME, labels, rules, out)
-        if len(self.strays) and self.partitions:
-            clock = max(int(state.gauges[CLOCK]) for state in self.partitions.values())
+        for number in self.partitions if len(self.strays) else ():
+            self._claim(number, labels, rules._replace(events_until=0) if size else rules, out)
+        planned[: out.counts[codes.PLANNED], 0] = kernels.NO_CAUSE
+        self._route(records, labels, rules, out) if size else self._catch_up(records, rules, out)
+        if len(self.strays):
+            clock = max(int(state.gauges[CLOCK]) for state in states)
             kernels.expire_strays(self.strays.open(), clock, rules, out.counts)
-        counts.update(dict(zip(codes.OUTCOMES + codes.FATES, out.counts.tolist(), strict=False)))
+        counts = Counter(dict(zip(codes.OUTCOMES + codes.FATES, out.counts.tolist(), strict=False)))
+        counts["tombstones"] = int(np.count_nonzero(records.traits & ~np.uint8(codes.ERASES) == 0))
 
         planned = planned[: out.counts[codes.PLANNED]]
-        planned[routed:, 0] = size
         columns = planned.take(np.argsort(planned[:, 0], kind="stable"), axis=0).T
         rows, steps = self._read_stored(batch, labels, columns)
-        return Joined(batch, labels, rows, steps, columns[:3], delays[: counts["matched"]].copy(), counts)
+        fresh = steps.actions != LEARN_LATE  # Their entities are where they came, wherever their ids are.
+        columns[1, fresh] = batch.partitions[columns[0, fresh]]
+        return Joined(
+            batch, records, labels, rows, steps, columns[:3], delays[: counts["matched"]].copy(), counts
+        )
 
     def finish(self, joined: Joined) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Store what now waits. Returns the row of each event that got its label, and that label."""
@@ -73,46 +85,58 @@ class Join(NamedTuple):
         judged = (steps.actions == PREDICT | LEARN) | (steps.actions == LEARN_LATE)
         return steps.rows[judged], steps.labels[judged]
 
-    def _route(self, batch: Batch, labels: BatchLabels, rules: Rules, out: Decisions) -> int:
-        """Take each partition's records in order. Returns the number of tombstones."""
-        events, tombstones = batch.events, 0
-        traits, given = _traits(events), labels.places([event.label for event in events])
-        ids, owners, early = id_keys(events), np.zeros(len(events), np.int64), np.full_like(given, NO_LABEL)
-        if (given == NO_LABEL).any():  # Only what waits or erases needs an owner.
-            owners = keys_of([key or b"" for key in batch.keys])
-            tombstones = int(np.count_nonzero(traits == codes.ERASES))
-            traits[(traits == codes.ERASES) & (owners == keys_of([b""]))] = 0
-            found = self.strays.find(ids)
-            early[found >= 0] = labels.unpacked(self.strays.payloads(found[found >= 0]))
-        records = Arrivals(traits, ids, owners, batch.timestamps, given, early, labels.keys())
-        for number in (np.flatnonzero(np.bincount(batch.partitions - LABELS_TOPIC)) + LABELS_TOPIC).tolist():
-            places = np.flatnonzero(batch.partitions == number)
-            if number == LABELS_TOPIC:
-                kernels.route_labels(records, places, self.strays.open(ids[places]), rules, out)
-            else:
-                erased = owners[places[traits[places] == codes.ERASES]]
-                kernels.route(records, places, self._open(number, ids[places], erased, rules), rules, out)
-        self.strays.fill(labels.packed(self.strays.pending))
-        return tombstones
-
-    def _settle(self, number: int, idle: bool, labels: BatchLabels, rules: Rules, out: Decisions) -> None:
+    def _claim(self, number: int, labels: BatchLabels, rules: Rules, out: Decisions) -> None:
         """Offer a partition the strays that it has not seen."""
         state, strays = self.partitions[number], self.strays
         if len(entries := strays.unseen_by(number)):
             ids = strays.keys(entries)
             entries = entries[state.waiting.has(ids) | state.labelled.has(ids)]
-        if len(entries) or (idle and len(state.waiting)):
-            ids, given = strays.keys(entries), labels.unpacked(strays.payloads(entries))
-            traits = np.zeros(len(ids), np.uint8)
-            claimed = Arrivals(traits, ids, ids, strays.stamps(entries), given, given, labels.keys())
-            kernels.settle(claimed, idle, self._open(number, ids, NO_KEYS, rules), rules, out)
+        if len(entries):
+            claimed = arrivals_of_strays(strays, entries, labels)
+            kernels.claim(claimed, self._open(number, claimed.ids, NO_KEYS, rules, 0), rules, out)
 
-    def _open(self, number: int, ids: Integers, erased: Integers, rules: Rules) -> Stores:
+    def _route(self, records: Arrivals, labels: BatchLabels, rules: Rules, out: Decisions) -> None:
+        """Take each partition's records in order. One sample's threshold passes from each partition to the next."""
+        states, involved = self.partitions.values(), np.append(records.partitions, records.homes)
+        threshold = max(int(state.gauges[SAMPLED_OUT]) for state in states)
+        waiting = sum(len(state.waiting) for state in states)
+        for number in (np.flatnonzero(np.bincount(involved - LABELS_TOPIC)) + LABELS_TOPIC).tolist():
+            if state := self.partitions.get(number):
+                waiting -= len(state.waiting)
+                out.counts[codes.SAMPLED] += set_sample(state, threshold)
+                self._route_one(number, records, waiting, rules, out)
+                threshold, waiting = int(state.gauges[SAMPLED_OUT]), waiting + len(state.waiting)
+        if len(new := self.strays.pending):
+            self.strays.fill(timed(records.times[new], labels.packed(records.labels[new])))
+        out.counts[codes.SAMPLED] += share_sample(states, threshold, rules.max_waiting)
+        labelled = [state.labelled for state in states]
+        if 16 * sum(map(len, labelled)) > 17 * rules.max_labelled:  # Seldom, since it reads them all.
+            forget_oldest(labelled, Store.owners, rules.max_labelled)
+
+    def _route_one(self, number: int, records: Arrivals, beside: int, rules: Rules, out: Decisions) -> None:
+        state = self.partitions[number]
+        places = np.flatnonzero((records.partitions == number) | (records.homes == number))
+        ids, erased = records.ids[places], records.owners[places[records.traits[places] == codes.ERASES]]
+        clock, times = state.gauges[CLOCK], records.times[places]
+        if len(state.waiting):
+            state.waiting.renew(after=max(clock, times.min()))
+        holds = rules.default_label == NO_LABEL
+        due = _due(state.held, max(clock, times.max()), records, places) if holds else _NONE_DUE
+        kernels.route(records, places, due, self._open(number, ids, erased, rules, beside), rules, out)
+
+    def _catch_up(self, nothing: Arrivals, rules: Rules, out: Decisions) -> None:
+        for number, state in self.partitions.items():
+            holds = rules.default_label == NO_LABEL and len(state.held)
+            if holds or (len(state.waiting) and rules.read_until != END_OF_TIME):
+                due = _due(state.held, rules.events_until, nothing, NO_KEYS) if holds else _NONE_DUE
+                kernels.catch_up(nothing, due, self._open(number, NO_KEYS, NO_KEYS, rules, 0), rules, out)
+
+    def _open(self, number: int, ids: Integers, erased: Integers, rules: Rules, beside: int) -> Stores:
         state = self.partitions[number]
         expiring = min(len(state.waiting) + len(ids), _most_defaults(rules, len(ids), 1))
         labelled = state.labelled.open(ids, spare=0 if rules.default_label == NO_LABEL else expiring)
         waiting, held = state.waiting.open(ids, erased), state.held.open(ids)
-        return Stores(number, state.gauges, waiting, held, labelled, self.strays.open(ids))
+        return Stores(number, state.gauges, beside, waiting, held, labelled, self.strays.open(ids))
 
     def _read_stored(self, batch: Batch, labels: BatchLabels, columns: Integers) -> tuple[Predicted, Steps]:
         """Recall the events and held labels of earlier batches, and point the steps at them."""
@@ -130,21 +154,20 @@ class Join(NamedTuple):
         return events, Steps(labels.labels, *steps, weights=np.ones(len(rows), np.float32))
 
 
-def id_keys(events: list[Event]) -> Integers:
-    return keys_of([str(event.id) for event in events])
+def _due(held: Store, until: int, records: Arrivals, places: Integers) -> Due:
+    """The earliest of the labels that are held, and those that these records may have held."""
+    bare = places[records.traits[places] & codes.HAS_FEATURES == 0]
+    early = places[records.early_labels[places] != NO_LABEL]
+    if not (len(held) or len(bare) or len(early)):
+        return _NONE_DUE
+    stored = held.live()
+    stored = stored[held.owners(stored) <= until]
+    stored = stored[np.lexsort((held.keys(stored), held.owners(stored)))[:_MOST_RELEASED]]
+    ids = np.concatenate([held.keys(stored), records.ids[bare], records.ids[early]])
+    times = np.concatenate([held.owners(stored), records.times[bare], records.early_times[early]])
+    order = np.lexsort((ids, times))
+    return Due(ids[order], times[order])
 
 
 def _most_defaults(rules: Rules, records: int, partitions: int) -> int:
     return partitions * rules.default_burst + kernels.DEFAULTS_PER_RECORD * records
-
-
-def _traits(events: list[Event]) -> Bytes:
-    def flags(values: list[bool]) -> Bytes:
-        return np.frombuffer(bytes(values), np.uint8)
-
-    traits = (
-        flags([event.features is not None for event in events]) * codes.HAS_FEATURES
-        + flags([event.id is not None for event in events]) * codes.HAS_ID
-        + flags([event.learn_only for event in events]) * codes.LEARN_ONLY
-    )
-    return np.where(traits, traits, codes.ERASES)  # Nothing else has neither features nor an id.

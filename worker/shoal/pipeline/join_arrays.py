@@ -6,26 +6,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.kernels.arrays import Bytes, Integers
-from shoal.pipeline.clock import Conditions
 from shoal.state.verbs import OpenStore
 
-# A record's traits. One with none is ignored.
-HAS_FEATURES, HAS_ID, LEARN_ONLY, ERASES = 1, 2, 4, 8
+# A record's traits. One that OBSERVES is a label, and an entity's period too if no event has its id.
+HAS_FEATURES, HAS_ID, LEARN_ONLY, ERASES, OBSERVES = 1, 2, 4, 8, 16
+# What other replicas have noted of an id, unless it is the key of its label.
+NOT_NOTED, NOTED_WAITING = 0, 1
 
-OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched")
-FATES = ("expired", "defaulted", "sampled_out", "erased", "resent")
-MATCHED, STRAY, DUPLICATE, CHANGED, UNMATCHED, EXPIRED, DEFAULTED, DROPPED, REMOVED, RESENT = range(10)
-PLANNED = 10  # A further place in `Decisions.counts`: the number of steps.
+OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched", "dropped")
+FATES = ("expired", "defaulted", "sampled_out", "erased", "resent", "no_id")
+MATCHED, STRAY, DUPLICATE, CHANGED, UNMATCHED, DROPPED = range(6)
+EXPIRED, DEFAULTED, SAMPLED, REMOVED, RESENT, NO_ID = range(6, 12)
+PLANNED = 12  # A further place in `Decisions.counts`: the number of steps.
 
 
 class Arrivals(NamedTuple):
     traits: Bytes
     ids: Integers
     owners: Integers
-    timestamps: Integers
+    times: Integers
+    sent: Integers
+    """The later of the time and the Kafka timestamp."""
+    partitions: Integers
+    """Whose clock each record moves."""
+    homes: Integers
+    """The partition that joins each record: the one that knows its id."""
+    noted: Integers
     labels: NDArray[np.int32]
     early_labels: NDArray[np.int32]
     """The label that was already waiting for the record's id before this batch."""
+    early_times: Integers
     label_keys: Integers
     """For each of the batch's labels. Two are the same if their keys are."""
 
@@ -36,19 +46,34 @@ class Rules(NamedTuple):
     default_label: int
     default_burst: int
     max_waiting: int
+    """On this replica, as are the next two."""
     max_labelled: int
     max_strays: int
     expires_strays: bool
-    conditions: Conditions
+    # From the conditions.
+    read_until: int
+    newest: int
+    strays_offset: int
+    events_until: int
+    sampled_elsewhere: int
 
 
 class Stores(NamedTuple):
     partition: int
     gauges: Integers
+    waiting_beside: int
+    """On this replica's other partitions."""
     waiting: OpenStore
     held: OpenStore
     labelled: OpenStore
     strays: OpenStore
+
+
+class Due(NamedTuple):
+    """The labels that may be held for their time, in order of time."""
+
+    ids: Integers
+    times: Integers
 
 
 class Decisions(NamedTuple):

@@ -5,60 +5,82 @@ from shoal.kernels.compiled import inlined, leaf_kernel, part
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
 from shoal.pipeline import join_arrays as codes
 from shoal.pipeline.clock import advance
-from shoal.pipeline.join_arrays import Arrivals, Decisions, Rules, Stores
+from shoal.pipeline.join_arrays import Arrivals, Decisions, Due, Rules, Stores
 from shoal.state import verbs
 from shoal.state.gauges import CLOCK, DEFAULTS_OWED, ERASED, SAMPLED_OUT
 from shoal.state.verbs import ANY_STAMP, PRIORITIES, OpenStore, expire, peek, put, size, take
 
 DEFAULTS_PER_RECORD = 4
+NO_CAUSE = -1
 
 
 @leaf_kernel
-def route(records: Arrivals, places: Integers, state: Stores, rules: Rules, out: Decisions) -> None:
+def route(records: Arrivals, places: Integers, due: Due, state: Stores, rules: Rules, out: Decisions) -> None:
+    """`places` are the records that came on this partition, or whose home it is."""
+    released = 0
     for i in places:
-        clock = advance(state.gauges, records.timestamps[i])
-        if size(state.waiting):
-            _expire_waiting(records, i, state, rules, out)
-        if size(state.strays):
-            expire_strays(state.strays, clock, rules, out.counts)
-        if records.traits[i] & codes.ERASES:
-            _plan(out, i, state, 0, i, NO_LABEL)
-            state.gauges[ERASED] = 1
-            out.counts[codes.REMOVED] += verbs.erase(state.waiting, records.owners[i], state.held)
-        elif records.traits[i] & codes.HAS_FEATURES and records.labels[i] != NO_LABEL:
-            _take_example(records, i, state, rules, out)
-        elif records.traits[i] & codes.HAS_FEATURES:
-            _take_event(records, i, state, rules, out)
-        elif records.labels[i] != NO_LABEL and not _offer(records, i, records.labels[i], state, rules, out):
-            _stray(records, i, max(clock, records.timestamps[i]), state.strays, rules, out.counts)
+        if records.partitions[i] == state.partition:
+            clock = advance(state.gauges, records.times[i])
+            while released < len(due.ids) and due.times[released] < clock:
+                _release(due.ids[released], clock - 1, i, state, out)
+                released += 1
+            if size(state.waiting):
+                _expire_waiting(records, i, state, rules, out)
+            if size(state.strays):
+                expire_strays(state.strays, clock, rules, out.counts)
+        if records.homes[i] == state.partition:
+            _take(records, i, state, rules, out)
 
 
 @leaf_kernel
-def route_labels(
-    records: Arrivals, places: Integers, strays: OpenStore, rules: Rules, out: Decisions
-) -> None:
-    """Records of the labels topic belong to no partition, so they all start as strays."""
-    for i in places:
-        if records.labels[i] != NO_LABEL:
-            _stray(records, i, records.timestamps[i], strays, rules, out.counts)
+def claim(strays: Arrivals, state: Stores, rules: Rules, out: Decisions) -> None:
+    """Take the strays whose ids this partition knows."""
+    for i in range(len(strays.ids)):
+        if _offer(strays, i, strays.labels[i], strays.times[i], rules.events_until, state, rules, out):
+            take(state.strays, strays.ids[i])
 
 
 @leaf_kernel
-def settle(claimed: Arrivals, idle: bool, state: Stores, rules: Rules, out: Decisions) -> None:
-    """Take the strays whose ids this partition knows. If idle, expire what was held back for other partitions."""
-    for i in range(len(claimed.ids)):
-        _offer(claimed, i, claimed.labels[i], state, rules, out)
-        take(state.strays, claimed.ids[i])
-    if idle and size(state.waiting):
-        state.gauges[DEFAULTS_OWED] = 0
-        _expire_waiting(claimed, 0, state, rules, out)
+def catch_up(nothing: Arrivals, due: Due, state: Stores, rules: Rules, out: Decisions) -> None:
+    """Between records, do what was held back for other partitions or for a label's time."""
+    for key in due.ids:
+        _release(key, rules.events_until, NO_CAUSE, state, out)
+    state.gauges[DEFAULTS_OWED] = 0
+    _expire_waiting(nothing, NO_CAUSE, state, rules, out)
 
 
 @leaf_kernel
 def expire_strays(strays: OpenStore, clock: int, rules: Rules, counts: Integers) -> None:
-    before = min(max(clock, rules.conditions.newest), rules.conditions.read_until) - rules.early_wait
+    before = min(max(clock, rules.newest), rules.read_until) - rules.early_wait
     while rules.expires_strays and expire(strays, before - 1).found:
         counts[codes.UNMATCHED] += 1
+
+
+@leaf_kernel
+def thin(waiting: OpenStore, held: OpenStore, threshold: int) -> int:
+    return verbs.erase_below(waiting, threshold, held)
+
+
+@inlined
+def raised(threshold: int) -> int:
+    """The sample's next threshold, which leaves out a further sixteenth."""
+    return threshold + (PRIORITIES - threshold) // 16 + 1
+
+
+@inlined
+def _take(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
+    if records.traits[i] & codes.ERASES:
+        _plan(out, i, state, 0, i, NO_LABEL)
+        state.gauges[ERASED] = 1
+        out.counts[codes.REMOVED] += verbs.erase(state.waiting, records.owners[i], state.held)
+    elif records.traits[i] & codes.HAS_FEATURES and records.labels[i] == NO_LABEL:
+        _take_event(records, i, state, rules, out)
+    elif records.traits[i] & codes.HAS_FEATURES or (
+        records.traits[i] & codes.OBSERVES and not _knows(records.ids[i], state)
+    ):
+        _take_example(records, i, state, rules, out)
+    elif records.labels[i] != NO_LABEL:
+        _take_label(records, i, state, rules, out)
 
 
 @inlined
@@ -67,10 +89,13 @@ def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: D
     key, label_key = records.ids[i], records.label_keys[records.labels[i]]
     if not records.traits[i] & codes.HAS_ID:
         action |= LEARN
+    elif records.noted[i] != codes.NOT_NOTED and records.noted[i] != codes.NOTED_WAITING:
+        out.counts[codes.DUPLICATE if records.noted[i] == label_key else codes.CHANGED] += 1
     elif not _repeats(key, label_key, state, out):
         action |= LEARN
-        _remember(state.labelled, key, label_key, rules.max_labelled)
-        take(state.waiting, key)
+        now = max(state.gauges[CLOCK], records.times[i])
+        _remember(state.labelled, key, label_key, now, rules.max_labelled)
+        out.counts[codes.RESENT] += take(state.waiting, key).found
         out.counts[codes.DUPLICATE] += take(state.strays, key).found
     if action:
         _plan(out, i, state, action, i, records.labels[i] if action & LEARN else NO_LABEL)
@@ -79,37 +104,92 @@ def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: D
 @inlined
 def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     _plan(out, i, state, PREDICT, i, NO_LABEL)
-    key = records.ids[i]
+    key, stamp = records.ids[i], max(state.gauges[CLOCK], records.times[i])
     if not records.traits[i] & codes.HAS_ID:
-        return
-    if peek(state.waiting, key).found or peek(state.labelled, key).found:
+        out.counts[codes.NO_ID] += 1
+    elif records.noted[i] != codes.NOT_NOTED or _knows(key, state):
         out.counts[codes.RESENT] += 1
-    elif _admits(key, state, rules, out):
-        put(state.waiting, key, max(state.gauges[CLOCK], records.timestamps[i]), records.owners[i], i)
+    elif not _admits(key, state, rules, out):
+        out.counts[codes.DROPPED] += take(state.strays, key).found
+    else:
+        if (
+            stamp
+        ):  # An earlier event with a later date is misdated, and would keep all after it from expiring.
+            verbs.backdate(state.waiting, stamp)
+        put(state.waiting, key, stamp, records.owners[i], i)
         stray = take(state.strays, key)
         if stray.found:
-            label = stray.source if stray.source >= 0 else records.early_labels[i]
-            _offer(records, i, label, state, rules, out)
+            label = records.labels[stray.source] if stray.source >= 0 else records.early_labels[i]
+            time = records.times[stray.source] if stray.source >= 0 else records.early_times[i]
+            _offer(records, i, label, time, stamp, state, rules, out)
 
 
 @part
-def _offer(records: Arrivals, i: int, label: int, state: Stores, rules: Rules, out: Decisions) -> bool:
-    """Give a label to its event, and say whether this partition knew the id."""
-    key, label_key = records.ids[i], records.label_keys[label]
+def _take_label(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
+    key, time = records.ids[i], records.times[i]
+    reached = time if records.partitions[i] == state.partition else rules.events_until
+    if _offer(records, i, records.labels[i], time, reached, state, rules, out):
+        return
+    if peek(state.strays, key).found:
+        out.counts[codes.DUPLICATE] += 1
+    elif verbs.priority(key) < min(state.gauges[SAMPLED_OUT], rules.sampled_elsewhere):
+        out.counts[codes.DROPPED] += 1
+    else:
+        while size(state.strays) >= rules.max_strays:
+            out.counts[codes.UNMATCHED] += expire(state.strays, ANY_STAMP).found
+        # A label may bear its event's old timestamp, and would then expire before the other replicas saw it.
+        put(
+            state.strays, key, max(records.sent[i], state.gauges[CLOCK], rules.newest), rules.strays_offset, i
+        )
+        out.counts[codes.STRAY] += 1
+
+
+@part
+def _offer(
+    records: Arrivals,
+    i: int,
+    label: int,
+    time: int,
+    reached: int,
+    state: Stores,
+    rules: Rules,
+    out: Decisions,
+) -> bool:
+    """Give a label to its event, and say whether this partition knew the id. Events before `reached` are served."""
+    key, label_key, clock = records.ids[i], records.label_keys[label], state.gauges[CLOCK]
     if _repeats(key, label_key, state, out):
         return True
-    event = take(state.waiting, key) if rules.default_label == NO_LABEL else peek(state.waiting, key)
+    event, ahead = peek(state.waiting, key), time > max(clock, reached)
     if not event.found:
         return False
-    _remember(state.labelled, key, label_key, rules.max_labelled)
-    out.delays[out.counts[codes.MATCHED]] = max(0, records.timestamps[i] - event.stamp)
+    if ahead and time > event.stamp + rules.wait:  # By its own time, its event will be gone.
+        out.counts[codes.UNMATCHED] += 1
+        return True
+    _remember(state.labelled, key, label_key, max(clock, time), rules.max_labelled)
+    out.delays[out.counts[codes.MATCHED]] = max(0, (time or clock) - event.stamp)
     out.counts[codes.MATCHED] += 1
-    if rules.default_label == NO_LABEL:
-        _plan(out, i, state, LEARN_LATE, event.source, label)
+    # With a default, a label learned now would come a whole wait before those of its time, and outweigh them.
+    if ahead or rules.default_label != NO_LABEL:
+        put(state.held, key, label_key, time, label)
     else:
-        # Learned now, it would come a whole wait before the default labels of its time, and outweigh them.
-        put(state.held, key, label_key, 0, label)
+        _plan(out, i, state, LEARN_LATE, take(state.waiting, key).source, label)
     return True
+
+
+@part
+def _release(key: int, until: int, cause: int, state: Stores, out: Decisions) -> None:
+    """Learn a held label if its time has come."""
+    held = peek(state.held, key)
+    if held.found and held.owner <= until:
+        take(state.held, key)
+        event = take(state.waiting, key)
+        if event.found:
+            _plan(out, cause, state, LEARN_LATE, event.source, held.source)
+
+
+@inlined
+def _knows(key: int, state: Stores) -> bool:
+    return peek(state.waiting, key).found or peek(state.labelled, key).found
 
 
 @inlined
@@ -123,28 +203,16 @@ def _repeats(key: int, label_key: int, state: Stores, out: Decisions) -> bool:
 
 
 @part
-def _remember(labelled: OpenStore, key: int, label_key: int, limit: int) -> None:
+def _remember(labelled: OpenStore, key: int, label_key: int, time: int, limit: int) -> None:
     while size(labelled) >= limit:
         expire(labelled, ANY_STAMP)
-    put(labelled, key, label_key, 0, 0)
-
-
-@part
-def _stray(records: Arrivals, i: int, stamp: int, strays: OpenStore, rules: Rules, counts: Integers) -> None:
-    if peek(strays, records.ids[i]).found:
-        counts[codes.DUPLICATE] += 1
-        return
-    while size(strays) >= rules.max_strays:
-        counts[codes.UNMATCHED] += expire(strays, ANY_STAMP).found
-    # A label may bear its event's old timestamp, and would then expire before the other replicas saw it.
-    stamp = max(stamp, rules.conditions.newest)
-    put(strays, records.ids[i], stamp, rules.conditions.strays_offset, records.labels[i])
-    counts[codes.STRAY] += 1
+    put(labelled, key, label_key, time, 0)
 
 
 @inlined
 def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
-    before = min(state.gauges[CLOCK], rules.conditions.read_until) - rules.wait
+    clock = state.gauges[CLOCK]
+    before = min(clock, rules.read_until) - rules.wait
     # After a long gap millions may be due. They are learned over the next records, not in one transaction.
     state.gauges[DEFAULTS_OWED] = max(0, state.gauges[DEFAULTS_OWED] - DEFAULTS_PER_RECORD)
     while state.gauges[DEFAULTS_OWED] < rules.default_burst:
@@ -157,7 +225,8 @@ def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: Rules, out:
             continue
         if not held.found:
             out.counts[codes.DEFAULTED] += 1
-            _remember(state.labelled, event.key, records.label_keys[rules.default_label], rules.max_labelled)
+            default_key = records.label_keys[rules.default_label]
+            _remember(state.labelled, event.key, default_key, clock, rules.max_labelled)
         label = held.source if held.found else rules.default_label
         _plan(out, i, state, LEARN_LATE, event.source, label)
         state.gauges[DEFAULTS_OWED] += 1
@@ -167,14 +236,14 @@ def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: Rules, out:
 def _admits(key: int, state: Stores, rules: Rules, out: Decisions) -> bool:
     """At the limit, only ids whose hash passes a threshold wait: old and new alike, whatever their label will be."""
     gauges = state.gauges
-    if 8 * size(state.waiting) < 7 * rules.max_waiting:
+    if 8 * (size(state.waiting) + state.waiting_beside) < 7 * rules.max_waiting:
         kept = PRIORITIES - gauges[SAMPLED_OUT]
         gauges[SAMPLED_OUT] = max(0, gauges[SAMPLED_OUT] - kept // rules.max_waiting - 1)
     while size(state.waiting) >= rules.max_waiting and verbs.priority(key) >= gauges[SAMPLED_OUT]:
-        gauges[SAMPLED_OUT] += (PRIORITIES - gauges[SAMPLED_OUT]) // 16 + 1
-        out.counts[codes.DROPPED] += verbs.erase_below(state.waiting, gauges[SAMPLED_OUT], state.held)
+        gauges[SAMPLED_OUT] = raised(gauges[SAMPLED_OUT])
+        out.counts[codes.SAMPLED] += verbs.erase_below(state.waiting, gauges[SAMPLED_OUT], state.held)
     admitted = bool(verbs.priority(key) >= gauges[SAMPLED_OUT])
-    out.counts[codes.DROPPED] += not admitted
+    out.counts[codes.SAMPLED] += not admitted
     return admitted
 
 

@@ -29,7 +29,7 @@ class BatchLabels:
     def unpacked(self, payloads: list[bytes]) -> NDArray[np.int32]:
         return self.places(unpack_labels(payloads))
 
-    def packed(self, places: Integers) -> Spans:
+    def packed(self, places: NDArray[np.integer]) -> Spans:
         return Spans.of([pack_label(self.labels[place]) for place in places.tolist()])
 
     def keys(self) -> Integers:

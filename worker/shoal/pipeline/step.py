@@ -1,5 +1,6 @@
 """The one pipeline behind the worker and the backtest. A step is `plan`, `run`, `finish`."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -7,20 +8,25 @@ import numpy as np
 
 from shoal.config import Settings
 from shoal.formats.lessons import Examples, Lesson
-from shoal.learners.batch import PREDICT, Answers, Steps
+from shoal.learners.batch import NO_LABEL, PREDICT, Answers, Steps
 from shoal.learners.classifier.classifier import Prepared
 from shoal.learners.decision import decide
 from shoal.monitor.served import score, summarise
-from shoal.pipeline import sampling
+from shoal.pipeline import notices, sampling
+from shoal.pipeline.arrivals import arrivals_of, id_keys
 from shoal.pipeline.batch import Batch, Outcome
 from shoal.pipeline.clock import ALONE, END_OF_TIME, Conditions
-from shoal.pipeline.join import Join, Joined, id_keys
-from shoal.pipeline.join_arrays import Rules
+from shoal.pipeline.join import Join, Joined
+from shoal.pipeline.join_arrays import HAS_ID, Rules
 from shoal.pipeline.labels import BatchLabels
+from shoal.pipeline.limits import room_here
+from shoal.pipeline.timestamps import misdated
 from shoal.records.types import Event
 from shoal.replica.model import Model
+from shoal.state.gauges import CLOCK, SAMPLED_OUT
 from shoal.state.partition import PartitionState
-from shoal.state.store import Store
+from shoal.state.shared import SharedState
+from shoal.state.verbs import PRIORITIES
 
 _DEFAULT_BURST = 20_000
 
@@ -32,6 +38,8 @@ class Plan(NamedTuple):
     """The join's, less tombstones and the lessons that a pause or overload leaves out."""
     prepared: Prepared
     teaches_forecaster: bool
+    rules: Rules
+    conditions: Conditions
 
 
 class Pipeline:
@@ -41,10 +49,9 @@ class Pipeline:
         self._partitions: dict[int, PartitionState] = {}
         self.partitions: Mapping[int, PartitionState] = self._partitions
         """Those that this replica serves."""
-        self.strays = Store()
-        """Labels that have found no event yet, on any replica."""
+        self.shared = SharedState()
         self._settings, self._partition_count = settings, partition_count
-        self._join, self._random = Join(self.partitions, self.strays), np.random.default_rng()
+        self._random = np.random.default_rng()
         self._forecasts = None
         if settings.forecast.horizon:  # Imported only then, so that other deployments start sooner.
             from shoal.pipeline.forecast.stage import ForecastStage
@@ -55,7 +62,7 @@ class Pipeline:
 
     def add_partition(self, number: int, state: PartitionState) -> None:
         self._partitions[number] = state
-        self.strays.rewind(number)
+        self.shared.rewind(number)
 
     def drop_partition(self, number: int) -> None:
         del self._partitions[number]
@@ -65,9 +72,14 @@ class Pipeline:
         self.partitions[number].waiting.delete(id_keys(events))
 
     def has_idle_work(self, conditions: Conditions) -> bool:
-        """Whether a step on an empty batch could do anything: join strays, or expire what was held back."""
-        held_back = conditions.read_until != END_OF_TIME
-        return any(len(self.strays) or (held_back and len(each.waiting)) for each in self.partitions.values())
+        """Whether a step on an empty batch could do anything: heed other replicas, or do what was held back."""
+        news, held_back = (
+            len(self.shared.strays) or len(self.shared.erasures),
+            conditions.read_until != END_OF_TIME,
+        )
+        return bool(self._silent(conditions)) or any(
+            news or len(each.held) or (held_back and len(each.waiting)) for each in self.partitions.values()
+        )
 
     def step(self, model: Model, batch: Batch, conditions: Conditions = ALONE) -> Outcome:
         plan = self.plan(model, batch, conditions)
@@ -76,13 +88,18 @@ class Pipeline:
     def plan(self, model: Model, batch: Batch, conditions: Conditions) -> Plan:
         """Join labels to events. Until the plan is finished or rolled back, the pipeline takes no other."""
         labels, share = BatchLabels(), conditions.lesson_share
-        joined = self._join.plan(batch, labels, self._rules(labels, conditions))
+        rules, partitions = self._rules(labels, conditions), self.partitions or self._stand_in(conditions)
+        for state in () if batch.events else self._silent(conditions):
+            state.gauges[CLOCK] = min(conditions.newest, conditions.read_until)
+        records = arrivals_of(batch, labels, partitions, self.shared, self._settings)
+        joined = Join(partitions, self.shared.strays).plan(batch, records, labels, rules)
         steps = sampling.sample(joined.steps, share, self._random) if share < 1 else joined.steps
         steps = sampling.without_lessons(joined.steps) if model.paused else sampling.without_idle(steps)
         table, views = joined.rows.table, joined.rows.views
         prepared = model.classifier.prepare(table, steps, views, self._settings.explain)
         # Under overload the forecaster skips whole batches, which favours no class.
-        return Plan(model, joined, steps, prepared, not model.paused and self._random.random() < share)
+        teaches_forecaster = not model.paused and self._random.random() < share
+        return Plan(model, joined, steps, prepared, teaches_forecaster, rules, conditions)
 
     def run(self, plan: Plan) -> Answers:
         """Predict and learn in the order of arrival. Nearly all of this is one kernel, which needs no GIL."""
@@ -90,13 +107,19 @@ class Pipeline:
 
     def finish(self, plan: Plan, answers: Answers) -> Outcome:
         """Store the events that wait, score those that got their label, and forecast."""
-        model, joined, steps, _, teaches_forecaster = plan
+        model, joined, steps, _, teaches, rules, conditions = plan
         chosen, answered = decide(answers, model.decision), steps.rows[steps.actions & PREDICT != 0]
         joined.rows.served[answered] = summarise(answers, chosen)
         forecasted = None
         if self._forecasts and (forecaster := model.forecaster):  # First, as it gives events their time.
-            forecasted = self._forecasts.step(forecaster, joined, answers, chosen, teaches_forecaster)
-        judged, truths = self._join.finish(joined)
+            room = self._room(self._settings.forecast.max_entities, conditions.elsewhere.entities)
+            forecasted = self._forecasts.step(forecaster, joined, answers, chosen, teaches, room)
+        judged, truths = Join(self.partitions, self.shared.strays).finish(joined)
+        if self._partition_count > 1:
+            erased = self._exchange_notices(joined, rules)
+            joined.counts["erased"] += erased.pop("erased", 0)
+            if forecasted:
+                forecasted.counts.update(erased)
         scored = (
             score(joined.rows.served, judged, truths, steps.classes, answers.classes) if len(judged) else None
         )
@@ -118,18 +141,54 @@ class Pipeline:
             lessons=lessons + (forecasted.lessons if forecasted else []),
             label_delays=joined.delays,
             counts=joined.counts,
+            misdated=self._misdated(joined),
             forecasted=forecasted,
         )
 
     def commit(self) -> None:
         for state in self.partitions.values():
             state.commit()
-        self.strays.commit()
+        self.shared.commit()
 
     def rollback(self) -> None:
         for state in self.partitions.values():
             state.rollback()
-        self.strays.rollback()
+        self.shared.rollback()
+
+    def _silent(self, conditions: Conditions) -> list[PartitionState]:
+        """The partitions without records whose clocks the group's time has passed."""
+        now = min(conditions.newest, conditions.read_until)
+        states = (state for number, state in self.partitions.items() if number not in conditions.active)
+        return [state for state in states if state.gauges[CLOCK] < now]
+
+    def _stand_in(self, conditions: Conditions) -> dict[int, PartitionState]:
+        """A replica that reads only labels passes them through a partition that knows no id."""
+        state = PartitionState()
+        state.gauges[SAMPLED_OUT] = conditions.elsewhere.sampled_out % PRIORITIES
+        return {self._partition_count: state}
+
+    def _exchange_notices(self, joined: Joined, rules: Rules) -> Counter[str]:
+        """Returns what was erased."""
+        shared, records = self.shared, joined.records
+        if len(self.partitions) < self._partition_count:
+            notices.note_ids(shared.ids, records, joined.batch.keys, rules)
+        if joined.counts["tombstones"]:
+            notices.note_erasures(shared.erasures, records, rules)
+        erased = notices.heed_erasures(shared.erasures, records, self.partitions)
+        if rules.expires_strays:
+            notices.forget_old(shared, rules)
+        return erased
+
+    def _misdated(self, joined: Joined) -> Counter[str]:
+        records, (causes, _, clocks) = joined.records, joined.origins
+        bare = np.flatnonzero(joined.steps.actions == PREDICT)
+        bare = bare[(records.traits[causes[bare]] & HAS_ID != 0) & (records.labels[causes[bare]] == NO_LABEL)]
+        if not len(bare):
+            return Counter()
+        return misdated(joined.batch.events, causes[bare], records.times, clocks[bare], self._settings.labels)
+
+    def _room(self, limit: int, elsewhere: int) -> int:
+        return room_here(limit, elsewhere, len(self.partitions), self._partition_count)
 
     def _rules(self, labels: BatchLabels, conditions: Conditions) -> Rules:
         settings, shares = self._settings.labels, self._partition_count
@@ -138,9 +197,13 @@ class Pipeline:
             early_wait=round(settings.early_wait * 1000),
             default_label=int(labels.places([settings.default])[0]),
             default_burst=max(100, _DEFAULT_BURST // shares),
-            max_waiting=max(1, settings.max_waiting // shares),
-            max_labelled=max(1, settings.remembered_ids // shares),
+            max_waiting=self._room(settings.max_waiting, conditions.elsewhere.waiting),
+            max_labelled=settings.remembered_ids,
             max_strays=settings.max_early,
             expires_strays=0 in self.partitions,  # One replica does it for all, so each is counted once.
-            conditions=conditions,
+            read_until=conditions.read_until,
+            newest=conditions.newest,
+            strays_offset=conditions.strays_offset,
+            events_until=conditions.events_until,
+            sampled_elsewhere=conditions.elsewhere.sampled_out,
         )

@@ -9,7 +9,8 @@ from shoal.config import LabelSettings
 from shoal.kernels.arrays import Integers
 from shoal.records.types import Event
 
-CLOCK_FAULTS = ("missing", "too_small", "not_the_events")
+CLOCK_FAULTS = ("missing", "too_small", "not_the_events", "behind")
+"""The last is over a wait behind its partition's clock, which only a worker can tell."""
 _EARLIEST_MS = 10**11  # 1973. Any date in seconds is smaller.
 _TOLERATED_SHARE = 0.1
 _USE_TIME = "Correct the producer, or set labels.clock=time to run the waits on each record's own `time`."
@@ -22,16 +23,26 @@ _COMPLAINTS = {
 
 def stream_times(events: Sequence[Event], timestamps: Integers, settings: LabelSettings) -> Integers:
     """In milliseconds, and 0 where there is none."""
-    return np.maximum(timestamps if settings.clock == "kafka" else _own_times(events, timestamps), 0)
+    if settings.clock == "kafka":
+        return np.maximum(timestamps, 0)
+    # A label's timestamp may be of another age than its event's `time`, so it is no stand-in.
+    are_events = np.array([event.features is not None for event in events], np.bool_)
+    return np.maximum(_own_times(events, timestamps * are_events), 0)
 
 
-def misdated(events: Sequence[Event], timestamps: Integers, settings: LabelSettings) -> Counter[str]:
-    """How many of these events have each of the CLOCK_FAULTS."""
-    times = stream_times(events, timestamps, settings)
-    faults = [times == 0, (times > 0) & (times < _EARLIEST_MS)]
-    if settings.default is not None and settings.clock == "kafka":
-        faults.append((times >= _EARLIEST_MS) & (times - _own_times(events, times) > settings.wait * 1000))
-    return Counter({name: int(found.sum()) for name, found in zip(CLOCK_FAULTS, faults, strict=False)})
+def misdated(
+    events: Sequence[Event], places: Integers, times: Integers, clocks: Integers, settings: LabelSettings
+) -> Counter[str]:
+    """How many of the events at these places have each of the CLOCK_FAULTS. All events have a time."""
+    times, wait = times[places], settings.wait * 1000
+    faults = [times == 0, times < _EARLIEST_MS]
+    if settings.default is not None:
+        faults += [
+            times - _own_times([events[at] for at in places.tolist()], times) > wait,
+            clocks - times > wait,
+        ]
+    firsts = np.bincount(np.select(faults, range(len(faults)), len(faults)), minlength=len(faults))
+    return Counter(dict(zip(CLOCK_FAULTS, firsts[: len(faults)].tolist(), strict=False)))
 
 
 def clock_fault(events: Sequence[Event], timestamps: Sequence[int], settings: LabelSettings) -> str | None:
@@ -44,7 +55,8 @@ def clock_fault(events: Sequence[Event], timestamps: Sequence[int], settings: La
         for place, event in enumerate(events)
         if event.features is not None and event.id is not None and event.label is None
     ]
-    faults = misdated([events[place] for place in waits], np.array(timestamps, np.int64)[waits], settings)
+    times = stream_times(events, np.array(timestamps, np.int64), settings)
+    faults = misdated(events, np.array(waits, np.int64), times, times[waits], settings)
     if faults.total() <= _TOLERATED_SHARE * len(waits):
         return None
     ((fault, count),) = faults.most_common(1)

@@ -5,8 +5,10 @@ import numpy as np
 from shoal.config import DriftSettings, Settings
 from shoal.monitor.drift import DriftMonitor
 from shoal.monitor.quality import QualityTally
+from shoal.pipeline.arrivals import id_keys
 from shoal.pipeline.batch import LABELS_TOPIC, Batch
 from shoal.pipeline.clock import Conditions
+from shoal.pipeline.limits import set_sample
 from shoal.pipeline.step import Pipeline
 from shoal.records.types import Event
 from shoal.replica.model import Model
@@ -24,7 +26,10 @@ def warm_up(settings: Settings) -> None:
     labelled.predictions()
     for lesson in labelled.lessons:
         model.learn(lesson)
+    # The last label is a stray. Once its id is remembered, an idle step claims it.
+    state.labelled.put(id_keys(labels[-1:]), [b""], *np.zeros((2, 1), np.int64))
     pipeline.step(model, Batch.of([]), Conditions(read_until=0))
+    set_sample(state, 1)
     state.delta(0)
     pipeline.commit()
     pipeline.rollback()

@@ -17,6 +17,9 @@ _ROOM_FOR_CLASSES = 300_000
 def inadmissible(events: Sequence[Event], settings: ForecastSettings) -> Iterator[tuple[int, Refusal]]:
     """Each such event's place, and why."""
     if not settings.horizon:
+        for place in [at for at, it in enumerate(events) if it.id is None and it.features is None]:
+            if events[place].label is not None:
+                yield place, Refusal("invalid", "A `label` without `features` or `id` needs forecast.horizon")
         return
     order = dict.fromkeys(map(class_name, settings.order))
     longest = _ROOM_FOR_CLASSES // (settings.horizon * (1 + settings.scenarios))

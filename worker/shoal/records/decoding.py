@@ -106,8 +106,8 @@ class Decoder:
 
 
 def _is_bare_label(event: Event | Refusal) -> bool:
-    """An event without features was already refused unless it has an id and a label."""
-    return isinstance(event, Event) and event.features is None
+    """An event without features was already refused unless it has a label."""
+    return isinstance(event, Event) and event.features is None and event.id is not None
 
 
 def _key_format(mapping: TopicMapping, value_format: str) -> str | None:

@@ -87,7 +87,7 @@ def checked(event: Event) -> Event:
             raise RefusedError("invalid", "The record has neither `features` nor `label`")
         if event.learn_only:
             raise RefusedError("invalid", "The record is `learn_only`, but has no `label`")
-    elif event.features is None and event.id is None:
+    elif event.features is None and event.id is None and not is_of_a_period(event):
         raise RefusedError("invalid", "The record has a `label`, but neither `features` nor its event's `id`")
     if event.time is not None:
         event.time = time_of(event.time)
@@ -97,6 +97,11 @@ def checked(event: Event) -> Event:
 def whole(number: float) -> int | float:
     """An integer, unless it has a fraction, or is so large that a float may have rounded it to its neighbour."""
     return int(number) if number.is_integer() and abs(number) < 1 << 53 else number
+
+
+def is_of_a_period(event: Event) -> bool:
+    """Such an event's label is an entity's record, which needs no features to be forecast."""
+    return event.entity is not None and (event.period is not None or event.time is not None)
 
 
 def parse_leniently(value: bytes) -> Any:

@@ -13,7 +13,7 @@ import msgspec
 
 from shoal.config.records import ROLES, FeatureLists, TopicMapping
 from shoal.learners.labels import class_name
-from shoal.records.events import Refusal, RefusedError, checked, time_of, whole
+from shoal.records.events import Refusal, RefusedError, checked, is_of_a_period, time_of, whole
 from shoal.records.fields import FeatureReader, plain, values_at
 from shoal.records.formats import each_or_refusal, refusals_among
 from shoal.records.formats.connect import WRAPPING
@@ -168,7 +168,7 @@ class Mapper:
         return [None if each is None else row for each, row in zip(found, rows, strict=True)]
 
     def _checked_event(self, event: Event) -> Event:
-        if event.features is None and self._mapping.is_mapped and (event.id is None or event.label is None):
+        if event.features is None and self._mapping.is_mapped and not _stands_without_features(event):
             raise RefusedError(
                 "invalid", "The mapping and the feature lists leave no features, nor an id with a label"
             )
@@ -189,6 +189,10 @@ def _second_row(mapping: TopicMapping) -> str | None:
     first = _FIRST_ROW.match(mapping.label or "")
     # An id outside the list says that the whole record is one event.
     return f"{first[1]}.1" if first and (not mapping.id or mapping.id.startswith(first[0])) else None
+
+
+def _stands_without_features(event: Event) -> bool:
+    return event.label is not None and (event.id is not None or is_of_a_period(event))
 
 
 def _objects(values: list[Any], complaint: str) -> list[Any]:

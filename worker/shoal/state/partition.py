@@ -21,9 +21,9 @@ class PartitionState:
         self.shapes = Store()
         """The waiting events' lists of feature names, which they share."""
         self.held = Store()
-        """Labels that are learned only when their event's wait ends."""
+        """Labels that count later: at their own time, which is the owner, or when their event's wait ends."""
         self.labelled = Store()
-        """The latest ids that got a label; the stamp is the label's key."""
+        """The latest ids that got a label; the stamp is the label's key, and the owner its time."""
         self.histories = Store()
         """Each entity's past, for forecasts."""
         self.periods = Store()

@@ -26,6 +26,11 @@ def keys_of(names: Iterable[str | bytes]) -> Integers:
     return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded)).view(np.int64)
 
 
+def parts_of(spans: Spans) -> list[bytes]:
+    data = spans.joined().tobytes()
+    return [data[start:end] for start, end in pairwise([0, *spans.sizes.cumsum().tolist()])]
+
+
 class Store:
     """Each entry has a key, a payload, a stamp (usually stream time) and an owner (usually a record key's hash).
 
@@ -85,9 +90,7 @@ class Store:
 
     def payloads(self, entries: Integers) -> list[bytes]:
         """Also of entries that were killed since the last commit."""
-        spans = self.spans(entries)
-        data = spans.joined().tobytes()
-        return [data[start:end] for start, end in pairwise([0, *spans.sizes.cumsum().tolist()])]
+        return parts_of(self.spans(entries))
 
     def spans(self, entries: Integers) -> Spans:
         """The payloads where they lie, which holds until the store next changes."""
@@ -124,11 +127,19 @@ class Store:
     def delete(self, keys: Integers) -> None:
         kernels.discard_all(self._entries, keys)
 
+    def renew(self, after: int) -> None:
+        """Write again the newest entries that are stamped later than this, so that a kernel may backdate them."""
+        stamps = self._entries.stamps[: self._length]
+        if len(stamps) and stamps[-1] > after:
+            start = int(np.flatnonzero(stamps <= after).max(initial=-1)) + 1
+            if start < self._committed:
+                self.apply(self.copy_of(self.live(start)))
+
     def open(self, keys: Integers = NO_KEYS, erased: Integers = NO_KEYS, spare: int = 0) -> OpenStore:
         """For one kernel, which may put these keys and `spare` more, and erase these owners."""
         self._reserve(len(keys) + spare)
         _grow(self._sources, self._length - self._filled + len(keys) + spare)
-        return OpenStore(self._entries, self._filled, self._sources, self.owned_by(erased))
+        return OpenStore(self._entries, self._committed, self._filled, self._sources, self.owned_by(erased))
 
     @property
     def pending(self) -> Integers:

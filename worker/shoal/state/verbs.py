@@ -1,4 +1,4 @@
-"""All that a kernel may do with a store: put, take, expire and erase, and look without taking."""
+"""All that a kernel may do with a store: put, take, expire, backdate and erase, and look without taking."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ class OpenStore(NamedTuple):
     """What `Store.open` gives a kernel. Only this module reads the fields."""
 
     entries: Entries
+    first_uncommitted: int
     first_pending: int
     sources: Integers
     erasable: Integers
@@ -24,6 +25,7 @@ class Lookup(NamedTuple):
     found: bool
     key: int
     stamp: int
+    owner: int
     source: int
     """What `put` was given, until the entry has its payload. From then on negative: `~entry`."""
 
@@ -52,6 +54,15 @@ def expire(store: OpenStore, until: int) -> Lookup:
         return _lookup(store, NOWHERE)
     kill(entries, entry)
     return _lookup(store, entry)
+
+
+@inlined
+def backdate(store: OpenStore, stamp: int) -> None:
+    """Give this stamp to the newest entries that have a later one. Committed ones need `Store.renew` first."""
+    entry = store.entries.counters[LENGTH] - 1
+    while entry >= store.first_uncommitted and store.entries.stamps[entry] > stamp:
+        store.entries.stamps[entry] = stamp
+        entry -= 1
 
 
 @part
@@ -96,6 +107,7 @@ def _erase(store: OpenStore, entry: int, dependants: OpenStore) -> bool:
 @inlined
 def _lookup(store: OpenStore, entry: int) -> Lookup:
     if entry == NOWHERE:
-        return Lookup(False, 0, 0, 0)
+        return Lookup(False, 0, 0, 0, 0)
     source = store.sources[entry - store.first_pending] if entry >= store.first_pending else ~entry
-    return Lookup(True, store.entries.keys[entry], store.entries.stamps[entry], source)
+    entries = store.entries
+    return Lookup(True, entries.keys[entry], entries.stamps[entry], entries.owners[entry], source)

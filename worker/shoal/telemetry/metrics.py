@@ -12,6 +12,7 @@ from shoal.learners.settings import LIMITS
 from shoal.pipeline.batch import Outcome
 from shoal.pipeline.join_arrays import FATES, OUTCOMES
 from shoal.pipeline.step import Pipeline
+from shoal.pipeline.timestamps import CLOCK_FAULTS
 from shoal.records.changes.events import IGNORED
 from shoal.records.events import REASONS
 from shoal.replica.replica import Replica
@@ -83,11 +84,17 @@ class Metrics:
             "labels", "Labels that came apart from their event, by what happened.", "outcome", OUTCOMES
         )
         self._unlabelled = counter_of(
-            "unlabelled_events", "Events that stopped waiting without a label.", "reason", FATES
+            "unlabelled_events", "Events that ended without a label of their own.", "reason", FATES
         )
         self._waiting = registry.gauge("waiting_events", "Events that await a label.")
         self._strays = registry.gauge(
             "waiting_labels", "Labels that await their event. Every replica holds them all.", across="max"
+        )
+        self._misdated = counter_of(
+            "misdated_events",
+            "Events that await a label, and whose time cannot be right.",
+            "fault",
+            CLOCK_FAULTS,
         )
         self._label_delay = registry.histogram(
             "label_delay_seconds", "From event to label, in stream time.", _DELAY_BOUNDS
@@ -139,7 +146,7 @@ class Metrics:
         """Call between transactions."""
         self._lag.describe(lags)
         self._waiting.set(sum(len(state.waiting) for state in pipeline.partitions.values()))
-        self._strays.set(len(pipeline.strays))
+        self._strays.set(len(pipeline.shared.strays))
         self._forecasts.describe(pipeline.partitions.values())
         self._model.describe(replica, blocks_read)
 
@@ -149,11 +156,13 @@ class Metrics:
             self._records.inc(len(outcome.batch.timestamps))
             self._predictions.inc(len(outcome.answered))
             counts.update(outcome.counts)
+            counts.update(outcome.misdated)
             for limit, count in outcome.answers.refused.items():
                 self._refused.labels(limit).inc(count)
         self._tombstones.inc(counts["tombstones"])
         self._split.inc(counts["split_entities"])
         by_outcome = {self._labels: OUTCOMES, self._unlabelled: FATES, self._lessons: _TEACHING}
+        by_outcome[self._misdated] = CLOCK_FAULTS
         for metric, names in by_outcome.items():
             for name in filter(counts.get, names):
                 metric.labels(name).inc(counts[name])

@@ -54,7 +54,7 @@ class MainLoop:
         strays.follow()
         survey = self.progress.update(strays.offset)
         self.transaction.assignment.start_restored(self.lessons.offset, strays.offset)
-        self.throttle.hold_early_labels(len(self.transaction.pipeline.strays), survey)
+        self.throttle.hold_early_labels(len(self.transaction.pipeline.shared.strays), survey)
         return Conditions(survey.read_until, survey.newest, strays.block_offset, self.throttle.lesson_share)
 
     def _tend(self) -> None:

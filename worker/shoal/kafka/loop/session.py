@@ -53,7 +53,7 @@ def run_session(
         # Whatever may refuse the settings comes before this, as an upgrade stops the earlier release's workers.
         lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
         lessons.adopt(start, writer)
-        strays = StrayLog(clients, hold(LogReader(clients, "strays")), pipeline.strays, beat)
+        strays = StrayLog(clients, hold(LogReader(clients, "strays")), pipeline.shared, beat)
 
         # Background work. Its threads end before the clients that they use are closed.
         observer = hold(closed_in_time(clients.observer()))

@@ -42,7 +42,7 @@ class Transaction:
         self.processor.drain()
         self.alert_turns.keep_references(self.pipeline.partitions)
         states = self.pipeline.partitions.values()
-        changed = self.pipeline.strays.changed or any(each.changed or each.checkpointing for each in states)
+        changed = self.pipeline.shared.changed or any(each.changed or each.checkpointing for each in states)
         alerts = self.alert_turns.write_due(self.pipeline.partitions)
         if self.inputs.positions and (self.inputs.moved or changed or alerts):
             self._commit_to_kafka()

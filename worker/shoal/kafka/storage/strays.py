@@ -1,4 +1,4 @@
-"""The strays topic, which keeps every replica's store of labels without an event the same."""
+"""The strays topic, which keeps every replica's shared state the same."""
 
 import time
 from contextlib import suppress
@@ -12,16 +12,18 @@ from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import Writer
-from shoal.state.store import Store
+from shoal.state.shared import SharedState
 
 _TRIM_SECONDS = 30.0
 
 
 class StrayLog:
-    """Each block lists the strays that one commit added, and those that it joined or gave up on."""
+    """Each block lists the entries that one commit added and removed."""
 
-    def __init__(self, clients: Clients, reader: LogReader, strays: Store, heartbeat: Heartbeat) -> None:
-        self._clients, self._reader, self._strays, self._heartbeat = clients, reader, strays, heartbeat
+    def __init__(
+        self, clients: Clients, reader: LogReader, shared: SharedState, heartbeat: Heartbeat
+    ) -> None:
+        self._clients, self._reader, self._shared, self._heartbeat = clients, reader, shared, heartbeat
         self._assembler, self._own = Assembler(), unique_name("strays")
         self._trimmed, self._trim_time = 0, time.monotonic()
         reader.seek(reader.bounds(heartbeat)[0])
@@ -36,7 +38,7 @@ class StrayLog:
         return self.offset if self._assembler.open_since is None else self._assembler.open_since
 
     def write(self, writer: Writer) -> None:
-        if self._strays.changed and (changes := self._strays.changes()):
+        if changes := self._shared.changes():
             writer.write_block("strays", unique_name(self._own), STRAYS.pack(changes))
 
     def follow(self) -> None:
@@ -49,9 +51,10 @@ class StrayLog:
             self._reader.seek(self._reader.bounds(self._heartbeat)[0])
 
     def trim_if_due(self) -> None:
-        """A stray's owner is an offset at or before its record."""
+        """Up to the earliest record that is still needed."""
         if time.monotonic() - self._trim_time > _TRIM_SECONDS:
-            needed = int(self._strays.owners(self._strays.live()).min(initial=self.block_offset))
+            offsets = (store.owners(store.live()) for store in self._shared.stores.values())
+            needed = min(int(each.min(initial=self.block_offset)) for each in offsets)
             if needed > self._trimmed:
                 trim(self._clients, "strays", 0, needed)
             self._trimmed, self._trim_time = needed, time.monotonic()
@@ -62,7 +65,4 @@ class StrayLog:
             with suppress(DamagedError):  # Trimming may cut through a block that is no longer needed.
                 block = self._assembler.add(key, message.value(), message.offset() or 0)
         if block:
-            changes = STRAYS.unpack(block.data)
-            changes.owners[:] = block.offset
-            self._strays.apply(changes)
-            self._strays.commit()
+            self._shared.apply(STRAYS.unpack(block.data), block.offset)

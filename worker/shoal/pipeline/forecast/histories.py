@@ -11,6 +11,7 @@ from shoal.kernels.arrays import Integers
 from shoal.learners.forecaster.records import CORRECT
 from shoal.pipeline.forecast.compression import compressed, expanded
 from shoal.pipeline.forecast.visits import ERASE, Visit, entity_of
+from shoal.pipeline.limits import forget_oldest
 from shoal.records.types import Identifier
 from shoal.state.gauges import CLOCK, ERASED
 from shoal.state.partition import PartitionState
@@ -20,9 +21,9 @@ from shoal.state.store import Store, keys_of
 class EntityLimits(NamedTuple):
     idle_ms: int
     entities: int
-    """In each partition."""
+    """On this replica."""
     uncompressed: int
-    """With more entities than this in a partition, memory is worth more than the time to compress."""
+    """With more entities than this on this replica, memory is worth more than the time to compress."""
 
 
 class _Known(msgspec.Struct, gc=False):
@@ -64,17 +65,19 @@ class Histories(NamedTuple):
 
     def finish(self, plan: HistoryPlan) -> Counter[str]:
         """Put the histories back, free those that no visit would find alive, and say what became of entities."""
+        stores = [state.histories for state in self.partitions.values()]
+        crowded = sum(map(len, stores)) > self.limits.uncompressed
         for number, known in plan.known.items():
             store = self.partitions[number].histories
             visited = [(key, it.stamp, it.owner, it.place) for key, it in known.items() if it.place >= 0]
             keys, stamps, owners, places = np.array(visited, np.int64).reshape(-1, 4).T.copy()
             histories = [plan.histories[place] for place in places.tolist()]
-            crowded = len(store) > self.limits.uncompressed
             store.put(keys, compressed(histories) if crowded else histories, stamps, owners)
         for state in self.partitions.values():
             idle = state.histories.older_than(state.gauges[CLOCK] - self.limits.idle_ms)
             state.histories.delete(state.histories.keys(idle))
             plan.counts["expired_entities"] += len(idle)
+        plan.counts["evicted_entities"] += forget_oldest(stores, Store.stamps, self.limits.entities)
         return plan.counts
 
     def _follow(

@@ -10,8 +10,18 @@ from shoal.learners.forecaster.records import CORRECT
 from shoal.pipeline.forecast.compression import expanded
 from shoal.pipeline.forecast.histories import entity_keys
 from shoal.pipeline.forecast.visits import ERASE, Visit, entity_of
+from shoal.state.gauges import PARTITIONS
 from shoal.state.partition import PartitionState
 from shoal.state.store import Store, keys_of
+
+
+def count_moved(partitions: Mapping[int, PartitionState], partition_count: int) -> int:
+    """The entities that were known before the topic gained partitions. Any may since have moved, unseen."""
+    moved = 0
+    for state in partitions.values():
+        moved += len(state.histories) if 0 < state.gauges[PARTITIONS] < partition_count else 0
+        state.gauges[PARTITIONS] = partition_count
+    return moved
 
 
 def count_split(visits: list[Visit], partitions: Mapping[int, PartitionState]) -> int:

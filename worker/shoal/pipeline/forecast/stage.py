@@ -20,7 +20,7 @@ from shoal.pipeline.forecast.forecasted import Forecasted
 from shoal.pipeline.forecast.histories import EntityLimits, Histories, HistoryPlan
 from shoal.pipeline.forecast.objective import MetricObjective
 from shoal.pipeline.forecast.periods import Periods
-from shoal.pipeline.forecast.splits import count_split
+from shoal.pipeline.forecast.splits import count_moved, count_split
 from shoal.pipeline.forecast.visits import Visit, relevant, time_events, visits_of
 from shoal.pipeline.join import Joined
 from shoal.pipeline.labels import BatchLabels
@@ -45,9 +45,6 @@ class ForecastStage:
     ) -> None:
         """Raises ShoalError if a plugin is missing or faulty."""
         self._settings, self._partitions, self._partition_count = settings, partitions, partition_count
-        room = max(1, settings.max_entities // partition_count)
-        limits = EntityLimits(round(settings.idle * 1000), room, room // _UNCOMPRESSED_PARTS)
-        self._histories = Histories(partitions, limits)
         self._calendar = Calendar(settings.period, settings.timezone) if settings.period else None
         self._scorer, self._types = Scorer(settings), types
         self._objective = None
@@ -55,27 +52,37 @@ class ForecastStage:
             self._objective = MetricObjective(self._scorer.metrics[settings.objective], settings.horizon)
 
     def step(
-        self, forecaster: Forecaster, join: Joined, answers: Answers, chosen: Integers, learning: bool
+        self,
+        forecaster: Forecaster,
+        join: Joined,
+        answers: Answers,
+        chosen: Integers,
+        learning: bool,
+        room: int,
     ) -> Forecasted:
-        """It follows the classifier, whose answers stand in for labels that have not come."""
-        result = Forecasted(self._settings.scenarios)
+        """It follows the classifier, whose answers stand in for labels that have not come. `room` is for entities."""
+        result, settings = Forecasted(self._settings.scenarios), self._settings
+        limits = EntityLimits(round(settings.idle * 1000), room, settings.max_entities // _UNCOMPRESSED_PARTS)
+        histories = Histories(self._partitions, limits)
         visits = list(relevant(visits_of(join, answers, chosen), result.counts, bool(self._calendar)))
         if self._calendar:
-            visits = self._in_periods(visits, join.batch, result.counts)
+            visits = self._in_periods(visits, join.batch, result.counts, room)
+        join.counts["split_entities"] += count_moved(self._partitions, self._partition_count)
         if self._partition_count > 1:
             join.counts["split_entities"] += count_split(visits, self._partitions)
-        plan = self._histories.plan(visits)
+        plan = histories.plan(visits)
         if plan.visits:
             self._serve(forecaster, plan, join.rows.table, learning, result)
-        result.counts.update(self._histories.finish(plan))
+        result.counts.update(histories.finish(plan))
         return result
 
-    def _in_periods(self, visits: list[Visit], batch: Batch, counts: Counter[str]) -> list[Visit]:
+    def _in_periods(self, visits: list[Visit], batch: Batch, counts: Counter[str], room: int) -> list[Visit]:
         assert self._calendar
         time_events(batch)
-        limit, whole = _OPEN_PERIODS_AN_ENTITY * self._histories.limits.entities, list[Visit]()
+        whole, stores = list[Visit](), [state.periods for state in self._partitions.values()]
         for number, state in self._partitions.items():
             if (own := [visit for visit in visits if visit.partition == number]) or batch.last:
+                limit = _OPEN_PERIODS_AN_ENTITY * room - sum(map(len, stores)) + len(state.periods)
                 periods = Periods(state, self._settings, self._calendar, limit)
                 clock = int(state.gauges[CLOCK])
                 end = Visit(0, TOMBSTONE, None, None, -1, len(batch.events), None, number, clock, clock)

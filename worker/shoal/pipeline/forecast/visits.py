@@ -30,7 +30,7 @@ class Visit(msgspec.Struct, gc=False):
     row: int
     """The event's place in the batch's table, or -1."""
     cause: int
-    """The place in the batch of the record that brought this about; the batch's length if none did."""
+    """The place in the batch of the record that brought this about; -1 if none did."""
     key: bytes | None
     partition: int
     clock: int
@@ -58,7 +58,7 @@ def visits_of(join: Joined, answers: Answers, chosen: Integers) -> Iterator[Visi
         map(keys.__getitem__, records),
         homes.tolist(),
         clocks.tolist(),
-        np.maximum(clocks, np.append(join.batch.timestamps, 0)[causes]).tolist(),
+        np.maximum(clocks, np.append(join.records.times, 0)[causes]).tolist(),
     )
 
 
