@@ -9,11 +9,25 @@ import duckdb
 import pytest
 import zstandard
 
+from shoal.config import Settings
 from shoal.errors import ShoalError
-from shoal.records.files import Spelling
+from shoal.records.files import Columns, EventFile, Spelling
 from tests.files.conftest import events_in, examples
 
-PIECES = [*"ab ,;|\t\"\\'\x1e", '""', '\\"', "\n", "\r\n", "\r", "\n\n", "é", "返品", "مرحبا", "🙂", "label"]
+PIECES = [
+    *"ab ,;|\t\"\\'\x1e\x1f",
+    '""',
+    '\\"',
+    "\n",
+    "\r\n",
+    "\r",
+    "\n\n",
+    "é",
+    "返品",
+    "مرحبا",
+    "🙂",
+    "label",
+]
 
 
 def as_csv(rows, **dialect):
@@ -74,6 +88,17 @@ def test_other_quotings(read, content, texts):
 def test_broken_quoting_is_refused(read, rows, cause):
     with pytest.raises(ShoalError, match=cause):
         read("text,label\nx,a\nx,b\n" + rows)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_rows_and_lines_are_counted_through_plain_and_quoted_stretches(read, tmp_path, end):
+    rows = [(f"a{end}" * 300 + "z" if n % 700 == 250 else f"t{n}", "yes") for n in range(2000)]
+    content = as_csv(rows, lineterminator=end)
+    assert texts_of(read(content)) == rows
+    with pytest.raises(ShoalError, match="line 2,902 has fewer"):
+        read(content + "short")
+    with EventFile(tmp_path / "in.csv", Columns("label"), Settings(), limit=2000) as file:
+        assert file.size == 2000
 
 
 def test_the_user_decides_whether_a_quote_spans_rows(read):

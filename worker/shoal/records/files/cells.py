@@ -12,6 +12,7 @@ from shoal.records.files.sheet import NESTED, FileColumn, Sheet, UnreadableError
 _NUMBER = re.compile("varchar|float|double|decimal|u?(tinyint|smallint|integer|bigint|hugeint)")
 _LONG = re.compile("decimal|u?(big|huge)int")
 _GAPS = ("?", "-", "--", ".", "None")  # Missing among numbers, but meant among words.
+_PLAIN = r"-?(0|[1-9]\d{0,14})(\.\d*)?(e[-+]\d+)?|"
 _ERROR = "#[A-Z/0]+[!?]"  # A spreadsheet's, such as #DIV/0!.
 
 # `bare` drops currency and percent signs and grouping by spaces, and puts any kind of minus in front.
@@ -25,19 +26,18 @@ CREATE MACRO with_point(cell) AS CASE
     THEN try_cast(replace(cell, ',', '') AS DOUBLE) END;
 CREATE MACRO with_comma(cell) AS with_point(translate(cell, ',.', '.,'));
 CREATE MACRO is_code(cell) AS regexp_full_match(cell, '0\d+|[-+]?\d{16,}|\d+([eE_]\d+)+');
-CREATE MACRO is_odd(cell) AS cell <> '' AND (try_cast(cell AS DOUBLE) IS NULL OR
-    CASE WHEN strlen(cell) = 1 OR contains(cell, '.') THEN false WHEN strlen(cell) > 15 OR cell LIKE '0%'
-        OR contains(cell, 'E') OR contains(cell, 'e') OR contains(cell, '_') THEN true ELSE false END);
 """  # noqa: RUF001
 
-# Each kind of cell that a column holds. Plain numbers and long texts are told without a regular expression.
-_CELL_KINDS = """
+# Each kind of cell that a column holds. Plain numbers, codes and phrases are spared the slow macros.
+_CELL_KINDS = r"""
 WITH texts AS (SELECT number, COLUMNS(* EXCLUDE number)::VARCHAR FROM sheet),
 cells AS (UNPIVOT (SELECT number, {columns} FROM texts) ON {columns} INTO NAME place VALUE cell),
 spellings AS (
     SELECT place, count(*) AS size, min(number) AS number, first(left(cell, 60)) AS example, CASE
-        WHEN strlen(cell) > 60 AND NOT regexp_full_match(cell, ' *[^ ]{{0,60}} *') THEN 'word'
-        WHEN is_odd(cell) OR cell LIKE '%.___' OR cell IN ({gaps}) THEN trim(cell)
+        WHEN cell IN ({gaps}) THEN cell
+        WHEN strlen(cell) > 8 AND trim(cell) NOT IN ({gaps}) AND regexp_matches(cell, '(\pL\PL*){{6}}') THEN 'word'
+        WHEN try_cast(cell AS DOUBLE) IS NULL OR cell LIKE '%.___' THEN trim(cell)
+        WHEN NOT contains(cell, '.') AND is_code(trim(cell)) THEN '00'
         WHEN contains(cell, '.') THEN '0.5' ELSE '0' END AS spelling
     FROM cells GROUP BY place, spelling
 )
@@ -104,7 +104,7 @@ def _censuses(sheet: Sheet, columns: list[FileColumn]) -> dict[FileColumn, _Cens
     sheet.all(_MACROS)
     texts = [column for column in columns if column.type == "varchar"]
     tests = {each: f"abs({each.sql}::DOUBLE) >= 2 ** 53" for each in columns if _LONG.fullmatch(each.type)}
-    tests |= {column: f"is_odd({column.sql})" for column in texts}
+    tests |= {column: f"NOT regexp_full_match({column.sql}, '{_PLAIN}')" for column in texts}
     found = ", ".join(f"bool_or({test})" for test in tests.values())
     odd = list(compress(tests, sheet.one(f"SELECT {found} FROM sheet"))) if tests else []
     censuses = _take_census(sheet, odd)
@@ -142,7 +142,7 @@ def _number(sheet: Sheet, census: _Census, marks: set[str], is_declared: bool) -
     if is_declared or not counts["text"] + counts["code"]:
         return number
     word = f"CASE WHEN {cell} NOT IN {_GAPS} AND NOT regexp_full_match({cell}, '{_ERROR}') THEN {cell} END"
-    is_word = f"{number} IS NULL OR is_odd({census.column.sql}::VARCHAR) AND is_code({cell})"
+    is_word = f"{number} IS NULL OR is_code({cell})"
     return f"if({is_word}, ({word})::UNION(number DOUBLE, word VARCHAR), {number})"
 
 

@@ -1,21 +1,23 @@
 """CSV and its kin. DuckDB merges or cuts malformed rows in silence, so Python parses them into a clean copy."""
 
 import csv
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from shoal.records.files.columns import plain
 from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, exactly
 
-_HEADER_WITHIN, _MOST_SUSPECTS = 50, 10_000
+_Suspects = dict[int, list[list[str]]]
+_HEADER_WITHIN, _LINES_A_BLOCK, _MOST_SUSPECTS = 50, 256, 10_000
 _MARK, _QUOTE = "\x1f", "\x1e"  # The copy's, which few cells hold.
 _COPY = (
     f"auto_detect = false, header = false, hive_partitioning = false, delim = '{_MARK}', "
-    rf"quote = '{_QUOTE}', escape = '{_QUOTE}', new_line = '\n', buffer_size = 2100000"
+    rf"quote = '{_QUOTE}', escape = '{_QUOTE}', new_line = '\n', buffer_size = 2100000, parallel = false"
 )
 # Each way of quoting: the parser's options, and what to replace in a line so that it takes them.
 _QUOTINGS: dict[str, tuple[dict[str, Any], tuple[str, str] | None]] = {
@@ -39,9 +41,9 @@ def open_delimited(sheet: Sheet, opened: Callable[[], IO[str]], copy: Path, labe
     usual, flaws = list(_QUOTINGS)[: None if header.separator == "\t" else -1], []
     for quoting in [sheet.spelling.quotes] if sheet.spelling.quotes else usual:
         with opened() as text, copy.open("w", encoding="utf-8", newline="") as clean:
-            suspects: dict[int, list[list[str]]] = {}
+            suspects: _Suspects = {}
             try:
-                clean.writelines(islice(_clean_rows(text, header, quoting, suspects), sheet.limit))
+                clean.writelines(_clean_text(text, header, quoting, suspects, sheet.limit or math.inf))
                 break
             except UnreadableError as flaw:
                 flaws.append(flaw.args)
@@ -74,37 +76,56 @@ def _find_header(lines: list[str], label: str) -> _Header:
     return min(labelled or guesses, key=lambda header: (header.line, -len(header.names)))
 
 
-def _clean_rows(
-    lines: Iterable[str], header: _Header, quoting: str, suspects: dict[int, list[list[str]]]
+def _clean_text(
+    text: IO[str], header: _Header, quoting: str, suspects: _Suspects, left: float
 ) -> Iterator[str]:
-    """Passes over blank rows and repeated headers. A suspect is a row whose every line could be a row."""
-    (options, repair), (start, separator, names) = _QUOTINGS[quoting], header
-    lines, width = islice(lines, start, None), len(names)
+    """A block of plain, whole rows is spared the parser, which takes three times as long."""
+    (options, repair), (line, separator, names) = _QUOTINGS[quoting], header
+    lines: Iterator[str] = islice(text, line, None)
     lines = map(partial(re.compile(repair[0]).sub, repair[1]), lines) if repair else lines
-    records = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, **options)
-    last, line = max(place for place, name in enumerate(names) if name), 0
-    try:
-        for cells in records:
-            row, first_line, line = _MARK.join(cells), line + 1, records.line_num
-            if len(cells) != width or not cells[0] or names[last] in cells[last]:
-                if not "".join(cells).strip() or [cell.strip(" \ufeff") for cell in cells] == names:
-                    continue
-                if len(cells) <= last or "".join(cells[width:]).strip():
-                    flaw = f"{'fewer' if len(cells) <= last else 'more'} cells than the header"
-                    raise UnreadableError(start + first_line, f"{flaw}: {separator.join(cells)[:80]!r}")
-                row = _MARK.join(cells := (cells + [""] * width)[:width])
-            if line > first_line or _QUOTE in row:
-                parts = [part.split(separator) for part in separator.join(cells).splitlines() if part]
-                if line > first_line and len(suspects) < _MOST_SUSPECTS and {*map(len, parts)} == {width}:
-                    suspects[start + first_line] = parts
-                row = _MARK.join([_QUOTE + cell.replace(_QUOTE, 2 * _QUOTE) + _QUOTE for cell in cells])
-            yield row + "\n"
-    except csv.Error:
-        flaw = "a quote that is not closed or not escaped. If no cell is quoted, give --quotes none."
-        raise UnreadableError(start + line + 1, flaw) from None
+    while left > 0 and (block := list(islice(lines, _LINES_A_BLOCK))):
+        whole, widths = "".join(block), set(map(str.count, block, repeat(separator)))
+        is_odd = any(each in whole for each in ('"', "\\", _QUOTE, _MARK, max(names, key=len)))
+        if (
+            not is_odd
+            and widths == {len(names) - 1}
+            and all(map(str.strip, block, repeat(f"{separator} \r\n")))
+        ):
+            line, left = line + len(block), left - len(block)
+            yield whole.replace(separator, _MARK).replace("\r", "\n")  # DuckDB passes over empty lines.
+            continue
+        records = csv.reader(
+            chain(block, lines), delimiter=separator, skipinitialspace=True, strict=True, **options
+        )
+        try:
+            while (start := records.line_num) < len(block) and left > 0:
+                yield (row := _clean_row(next(records), header, line + start + 1, suspects))
+                left -= bool(row)
+        except csv.Error:
+            flaw = "a quote that is not closed or not escaped. If no cell is quoted, give --quotes none."
+            raise UnreadableError(line + start + 1, flaw) from None
+        line += records.line_num
 
 
-def _check_merged(sheet: Sheet, suspects: dict[int, list[list[str]]], label: str) -> None:
+def _clean_row(cells: list[str], header: _Header, line: int, suspects: _Suspects) -> str:
+    """Nothing for a blank row or a repeated header. A suspect is a row whose every line could be a row."""
+    (_, separator, names), width = header, len(header.names)
+    if len(cells) != width or not cells[0] or names[0] in cells[0]:
+        if not "".join(cells).strip() or [cell.strip(" \ufeff") for cell in cells] == names:
+            return ""
+        if any(names[len(cells) :]) or "".join(cells[width:]).strip():
+            flaw = f"{'fewer' if len(cells) < width else 'more'} cells than the header"
+            raise UnreadableError(line, f"{flaw}: {separator.join(cells)[:80]!r}")
+        cells = (cells + [""] * width)[:width]
+    if "\n" in (row := _MARK.join(cells)) or "\r" in row or _QUOTE in row or row.count(_MARK) >= width:
+        parts = [part.split(separator) for part in separator.join(cells).splitlines() if part]
+        if len(suspects) < _MOST_SUSPECTS and len(parts) > 1 and set(map(len, parts)) == {width}:
+            suspects[line] = parts
+        row = _MARK.join([_QUOTE + cell.replace(_QUOTE, 2 * _QUOTE) + _QUOTE for cell in cells])
+    return row + "\n"
+
+
+def _check_merged(sheet: Sheet, suspects: _Suspects, label: str) -> None:
     """Two stray quotes make one cell of the rows between them. Their labels give them away."""
     place = next((place for place, column in enumerate(sheet.columns) if plain(column.name) == label), -1)
     labels = {text for (text,) in sheet.all(f"SELECT DISTINCT trim({sheet.columns[place].sql}) FROM sheet")}

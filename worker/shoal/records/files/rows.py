@@ -65,13 +65,15 @@ class EventFile:
 
     def batches(self, longest: int = ROWS_A_BATCH, as_table: bool = False) -> Iterator[FileRows]:
         """In the order of replay, which for a panel is that of its periods. A table is the quicker form."""
-        cells = ", ".join([*self._cells, *(f"{cell} AS _{role}" for role, cell in self._role_cells.items())])
+        roles = {role: cell for role, cell in self._role_cells.items() if cell != "NULL"}
+        cells = ", ".join([*self._cells, *(f"{cell} AS _{role}" for role, cell in roles.items())])
         order = f"ORDER BY _{self._order}, number" if self._order else ""
         size = max(1, min(longest, _CELLS_A_BATCH // max(1, len(self._cells))))
         with self._explained():
             cursor = self._sheet.database.execute(f"SELECT {cells} FROM sheet {order}")
+            are_numbers = [kind.id in ("double", "boolean") for _, kind, *_ in cursor.description]
             while rows := cursor.fetchmany(size):
-                yield self._rows(rows, as_table)
+                yield self._rows(rows, list(roles), are_numbers if as_table else None)
 
     def in_file_order(self, records: Path) -> Iterator[bytes]:
         """The lines of a JSON Lines file that has one for each row, in the order of `batches`."""
@@ -104,16 +106,22 @@ class EventFile:
         self.notes, self.reordered = sheet.notes, self._order is not None
         self._has_text_labels = label is not None and is_text(sheet, label)
 
-    def _rows(self, rows: list[tuple[Any, ...]], as_table: bool) -> FileRows:
+    def _rows(
+        self, rows: list[tuple[Any, ...]], roles: list[str], are_numbers: list[bool] | None
+    ) -> FileRows:
+        """With `are_numbers`, the features come as a table."""
         names, table = [column.name for column in self._features], None
-        *columns, texts, ids, entities, periods, times, label_times = zip(*rows, strict=True)
+        columns = list(zip(*rows, strict=True))
+        found: dict[str, tuple[Any, ...]] = dict.fromkeys(self._role_cells, (None,) * len(rows))
+        found.update(zip(roles, columns[len(names) :], strict=True))
+        texts, ids, entities, periods, times, label_times = found.values()
         features: Iterable[Features] = map(dict, map(zip, repeat(names), rows))
         if any(column.type in NESTED for column in self._features):
             features = map(self._flattened, features)
-        elif as_table:
-            arrays = dict(zip(names, map(_as_column, columns), strict=True))
+        elif are_numbers:
+            arrays = dict(zip(names, map(_as_column, columns, are_numbers), strict=False))
             features, table = repeat({}), table_of_columns(arrays, len(rows))
-        if as_table and self._sheet.categories:  # Their texts may spell numbers, but are none.
+        if are_numbers and self._sheet.categories:  # Their texts may spell numbers, but are none.
             table = table or table_of(features := list(features))
             table.numbers[np.isin(table.names, list(self._sheet.categories))[table.columns]] = np.nan
         labels: list[Label | None] = list(texts if self._has_text_labels else map(spelled_label, texts))
@@ -139,8 +147,8 @@ class EventFile:
             raise ShoalError(f"Cannot read {self.path}: {_cause(error, self._encoding)}") from None
 
 
-def _as_column(cells: tuple[Any, ...]) -> Column:
-    return list(cells) if str in set(map(type, cells)) else np.fromiter(cells, np.float64, len(cells))
+def _as_column(cells: tuple[Any, ...], are_numbers: bool) -> Column:
+    return np.fromiter(cells, np.float64, len(cells)) if are_numbers else list(cells)
 
 
 def _cause(error: Exception, encoding: str) -> str:

@@ -9,16 +9,8 @@ _DATES = [
       for date in ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%b %Y", "%b-%Y", "%b-%y")),
     *("%Y.%m.%d", "%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y", "%G-W%V", "%GW%V"),
 ]  # fmt: skip
-_TIMES_OF_DAY = [
-    "",
-    " %H:%M",
-    " %H:%M:%S",
-    " %H:%M:%S.%f",
-    " %H:%M:%S%z",
-    " %I:%M %p",
-    " %I:%M:%S %p",
-    ", %H:%M:%S",
-]
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%H:%M:%S%z", "%I:%M %p", "%I:%M:%S %p")
+_TIMES_OF_DAY = ["", *(f" {clock}" for clock in _CLOCKS), ", %H:%M:%S"]
 _YEAR_1000, _YEAR_10000 = -30_610_224_000_000, 253_402_300_800_000
 # Numbers of these sizes are dates from 1973 on. Each has the milliseconds in its unit.
 _EPOCH_UNITS = ((1e17, 1e-6), (1e14, 1e-3), (1e11, 1), (1e8, 1000))
