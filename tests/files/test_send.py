@@ -45,3 +45,8 @@ def test_late_labels_follow_in_the_order_of_time_under_their_events_keys(send):
     assert [record.get("label") for record in records] == [None, "low", None, None, "high"]
     for event, label in (records[0], records[1]), (records[2], records[4]):
         assert (event["id"], event["key"]) == (label["id"], label["key"])
+
+
+def test_codes_and_texts_are_sent_as_they_are_written(send):
+    cells = ["007", "4000000000000000001", 'She said "返品",\r\nand left']
+    assert [event["features"]["x"] for event in send(rows=[{"x": x, "label": "a"} for x in cells])] == cells

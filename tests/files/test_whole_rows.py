@@ -101,6 +101,14 @@ def test_rows_and_lines_are_counted_through_plain_and_quoted_stretches(read, tmp
         assert file.size == 2000
 
 
+@pytest.mark.parametrize("declared", [[], ["text"]], ids=str)
+def test_many_long_texts(read, declared):
+    """The short ones are handed on before memory runs short."""
+    rows = [(f"{n}{' word' * (10_000 if n > 9000 else 1)}", "a") for n in range(12_300)]
+    content = "text,label\n" + "".join(f"{text},a\n" for text, _ in rows)
+    assert texts_of(read(content, settings={"features": {"text": declared}})) == rows
+
+
 def test_the_user_decides_whether_a_quote_spans_rows(read):
     content = 'text,label\nx,a\n"open,a\n27",a\n'
     for quotes, texts in ("none", ["x", '"open', '27"']), ("doubled", ["x", "open,a\n27"]):

@@ -78,6 +78,10 @@ def feature_cells(sheet: Sheet, columns: list[FileColumn], types: FeatureTypes) 
     """SQL for each column as numbers, booleans or text, or as numbers with some text among them."""
     numbers = {column for column in columns if types.declared(column.name) == "numbers"}
     sheet.categories &= {column.name for column in set(columns) - numbers}
+    if typed := sorted(name for name in sheet.categories if not types.declared(name)):
+        sheet.notes.append(
+            f"The file types {listed(typed)} as categories. Tell a worker with features.categories."
+        )
     words = {each for each in columns if each.type == "varchar" and types.declared(each.name)} - numbers
     words |= {column for column in columns if column.name in sheet.categories}
     censuses = _censuses(sheet, [column for column in columns if column not in words])

@@ -70,9 +70,10 @@ class EventFile:
         order = f"ORDER BY _{self._order}, number" if self._order else ""
         size = max(1, min(longest, _CELLS_A_BATCH // max(1, len(self._cells))))
         with self._explained():
-            cursor = self._sheet.database.execute(f"SELECT {cells} FROM sheet {order}")
-            are_numbers = [kind.id in ("double", "boolean") for _, kind, *_ in cursor.description]
-            while rows := cursor.fetchmany(size):
+            for rows in self._sheet.stream(f"SELECT {cells} FROM sheet {order}", size):
+                are_numbers = [
+                    each[1].id in ("double", "boolean") for each in self._sheet.database.description
+                ]
                 yield self._rows(rows, list(roles), are_numbers if as_table else None)
 
     def in_file_order(self, records: Path) -> Iterator[bytes]:
@@ -83,10 +84,8 @@ class EventFile:
         with self._explained():
             # One sort at a time, so that each has all of the memory.
             self._sheet.all(f"CREATE TABLE IF NOT EXISTS numbers AS {numbers}")
-            cursor = self._sheet.database.execute(
-                f"SELECT encode(json || chr(10)) FROM {records_read} POSITIONAL JOIN numbers ORDER BY number"
-            )
-            while lines := cursor.fetchmany(ROWS_A_BATCH):
+            joined = f"{records_read} POSITIONAL JOIN numbers ORDER BY number"
+            for lines in self._sheet.stream(f"SELECT encode(json || chr(10)) FROM {joined}", ROWS_A_BATCH):
                 yield b"".join([line for (line,) in lines])
 
     def _inspect(self, columns: Columns) -> None:

@@ -1,6 +1,8 @@
 """A file as a DuckDB view. Each query streams a large file again, so memory does not grow with it."""
 
 import glob
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +13,7 @@ from shoal.records.calendar import Calendar
 
 NESTED = {"list", "array", "map"}
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
-_MEGABYTES, _MEGABYTES_A_COLUMN = 192, 0.5
+_MEGABYTES, _MEGABYTES_A_COLUMN, _MOST_MEGABYTES = 192, 0.5, 4096
 _WIDEST_TABLE = 600  # Each column of a table holds blocks of memory, however few its rows.
 
 
@@ -47,13 +49,33 @@ class Sheet:
     separator: str | None = None
     """None for the formats that have types of their own."""
     calendar: Calendar | None = None
+    megabytes: float = _MEGABYTES
     is_small: bool = False
     """Then the file is read once, and kept."""
     notes: list[str] = field(default_factory=list)
     """What was assumed or left out, for the user to check."""
 
     def all(self, query: str) -> list[tuple[Any, ...]]:
-        return self.database.execute(query).fetchall()
+        return [row for rows in self.stream(query, sys.maxsize) for row in rows]
+
+    def stream(self, query: str, size: int) -> Iterator[list[tuple[Any, ...]]]:
+        """DuckDB holds 2,048 rows at a time. Where long texts exhaust its memory, it goes on with more."""
+        done = 0
+        while True:
+            try:
+                self.database.execute(f"{query} OFFSET {done}" if done else query)
+                while rows := self.database.fetchmany(size):
+                    done += len(rows)
+                    yield rows
+                return
+            except duckdb.Error as error:
+                if "Out of Memory Error" not in str(error) or self.megabytes > _MOST_MEGABYTES:
+                    raise
+                self._allow(3 * self.megabytes)
+
+    def _allow(self, megabytes: float) -> None:
+        self.megabytes = megabytes
+        self.database.execute(f"SET memory_limit = '{megabytes}MB'")
 
     def one(self, query: str) -> tuple[Any, ...]:
         return self.all(query)[0]
@@ -65,7 +87,7 @@ class Sheet:
         """Create the view, from an expression for each column."""
         named = ", ".join(f"{cell} AS {column.sql}" for cell, column in zip(cells, self.columns, strict=True))
         first = f"LIMIT {self.limit}" if self.limit else ""
-        self.all(f"SET memory_limit = '{_MEGABYTES + len(cells) * _MEGABYTES_A_COLUMN}MB'")
+        self._allow(self.megabytes + len(cells) * _MEGABYTES_A_COLUMN)
         kind = "TABLE" if self.is_small and len(cells) <= _WIDEST_TABLE else "VIEW"
         self.all(
             f"CREATE {kind} sheet AS SELECT row_number() OVER () - 1 AS number, {named} FROM {source} {first}"
