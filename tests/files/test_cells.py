@@ -51,6 +51,8 @@ def test_long_integers_of_typed_files_stay_distinct(read):
 
 def test_amounts_written_as_text_stay_numbers(read):
     assert values_of(read, ["$1,200.50", "$3", "pending"]) == [1200.5, 3, "pending"]
+    assert values_of(read, ["05%", "10%"]) == [5, 10]
+    assert values_of(read, ["1.200", "3", "open"], spelling=Spelling(decimal=",")) == [1200, 3, "open"]
     assert values_of(read, ["0012.50", "1e-05", "-0.5"]) == [12.5, 0.00001, -0.5]
     assert read('{"x": "75.12", "label": "a"}')[0].features == {"x": 75.12}
 

@@ -146,12 +146,12 @@ def test_numbered_parts_are_read_in_numeric_order(tmp_path):
         for part, suffix in (9, ".parquet"), (10, ""), (100, ".PARQUET"):
             path = tmp_path / f"month={month}/part-{part}{suffix}"
             duckdb.sql(f"COPY (SELECT {part} AS part, 'a' AS label) TO '{path}' (FORMAT parquet)")
-    (tmp_path / "more.csv").touch()
+    (tmp_path / "README").touch()
     events = events_in(tmp_path, notes=(notes := []))
     assert [event.features for event in events] == [
         {"month": month, "part": part} for month in (2, 10) for part in (9, 10, 100)
     ]
-    assert "left out: 'more.csv'" in notes[0]
+    assert "left out: 'README'" in notes[0]
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ SELECT place, CASE
         WHEN spelling IN ({gaps}) THEN 'gap'
         WHEN regexp_full_match(spelling, '{error}') THEN 'error'
         WHEN lower(spelling) IN ('true', 'false') THEN 'boolean'
-        WHEN is_code(bare(spelling)) THEN 'code'
+        WHEN is_code(replace(spelling, ' ', '')) THEN 'code'
         WHEN with_point(bare(spelling)) = with_comma(bare(spelling)) THEN 'whole'
         WHEN with_point(bare(spelling)) + with_comma(bare(spelling)) IS NOT NULL
             THEN if(contains(spelling, ','), 'unclear ,', 'unclear .')
@@ -121,11 +121,13 @@ def _censuses(sheet: Sheet, columns: list[FileColumn]) -> dict[FileColumn, _Cens
 def _take_census(sheet: Sheet, columns: list[FileColumn]) -> dict[FileColumn, _Census]:
     censuses = {column.sql: _Census(column) for column in columns}
     gaps = ", ".join(map(literal, ("", *_GAPS, *sheet.spelling.missing)))
+    may_group_by_points = sheet.separator == ";" or sheet.spelling.decimal == ","
     query = _CELL_KINDS.format(columns=", ".join(censuses), gaps=gaps, error=_ERROR)
     for sql, kind, size, number, example, castable in sheet.all(query) if columns else ():
         census = censuses[sql]
         census.counts[kind], census.examples[kind] = size, cell_at(census.column, number, example)
         census.needs_cleaning |= not castable and kind not in ("gap", "error", "text", "boolean")
+        census.needs_cleaning |= kind == "unclear ." and may_group_by_points
     return {census.column: census for census in censuses.values()}
 
 

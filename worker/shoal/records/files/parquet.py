@@ -16,7 +16,7 @@ _TABLE_LOGS |= {"snapshot/snapshot-*": "Paimon", "_spark_metadata": "Spark", "du
 def parts_of(sheet: Sheet, folder: Path) -> list[Path]:
     """In numeric order. Names that start with a dot or an underscore are writers' bookkeeping."""
     paths = [path for path in folder.rglob("*") if not re.search("/[._]", f"/{path.relative_to(folder)}")]
-    parts = [path for path in paths if path.is_file() and path.suffix.lower() in (".parquet", ".parq", "")]
+    parts = [path for path in paths if path.is_file() and _is_part(path)]
     for parent in {parent for path in parts for parent in path.resolve().parents}:
         for kind in (kind for log, kind in _TABLE_LOGS.items() if any(parent.glob(log))):
             raise UnreadableError(
@@ -26,8 +26,14 @@ def parts_of(sheet: Sheet, folder: Path) -> list[Path]:
     if not parts:
         raise UnreadableError("It is a folder with no .parquet files.")
     if others := sorted(path.name for path in set(paths) - set(parts) if path.is_file()):
-        sheet.notes.append(f"These files are not named as Parquet, and are left out: {listed(others)}.")
+        sheet.notes.append(f"These files are not Parquet, and are left out: {listed(others)}.")
     return sorted(parts, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(path)))
+
+
+def _is_part(path: Path) -> bool:
+    """Hive and Athena write no suffix."""
+    with path.open("rb") as file:
+        return path.suffix == ".parquet" or file.read(4) == b"PAR1"
 
 
 def typed_as_categories(sheet: Sheet, files: str) -> set[str]:

@@ -156,6 +156,6 @@ def _cause(error: Exception, encoding: str) -> str:
         return f"It is not text in {encoding}. Name the encoding that it was saved in, with --encoding."
     if not isinstance(error, duckdb.Error):
         return getattr(error, "strerror", None) or str(error)
-    message = re.sub(r"(Original Line: .{0,60}).*", r"\1", str(error))
+    message = re.sub(r'(Original Line: .{0,60}).*| in file "[^"]*/copy"', r"\1", str(error))
     cause = re.split(r"\n\n|Possible (?:fixes|solution)|Try ", message.partition("Error: ")[2] or message)[0]
     return " ".join(cause.split())[:500]
