@@ -42,7 +42,15 @@ def test_a_right_mapping_passes_shows_records_and_changes_nothing(shop):
 
 
 def test_an_entity_on_several_partitions_fails_the_command(shop):
-    done = shop.command("check", "--json", "--set", "input.events.entity=card", check=False)
+    done = shop.command(
+        "check",
+        "--json",
+        "--set",
+        "input.events.entity=card",
+        "--set",
+        "input.events.label=outcome",
+        check=False,
+    )
     report = json.loads(done.stdout)
     (problem,) = [each["message"] for each in report["findings"] if each["level"] == "FAIL"]
     assert (done.returncode, report["ok"]) == (1, False)

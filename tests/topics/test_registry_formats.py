@@ -194,3 +194,14 @@ def test_check_names_the_right_format_and_a_wrong_login(deployment, registry, lo
         found = checked(deployment, f"registry.url={url.replace('//', f'//{login}@')}")
     assert message in " ".join(found[level])
     assert "s3cret" not in str(found)
+
+
+def test_check_fails_on_an_output_schema_that_the_registry_would_refuse_and_registers_none(
+    deployment, registry
+):
+    subject, client = f"{deployment.topic('predictions')}-value", registry.client()
+    registry.avro(deployment.topic("predictions"), avro_record(x="int"))({"x": 1})
+    client.set_compatibility(subject, "BACKWARD")
+    (problem,) = checked(deployment.create(), f"registry.url={registry.url}", "output.format=avro")["FAIL"]
+    assert problem.startswith(f"{subject} holds a schema")
+    assert [each for each in client.get_subjects() if deployment.name in each] == [subject]

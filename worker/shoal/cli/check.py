@@ -4,21 +4,24 @@ import json
 
 import typer
 
-from shoal.cli.options import Json, KafkaOptions
+from shoal.cli.options import Json, WorkerOptions
 
 
-def check(kafka: KafkaOptions, as_json: Json = False) -> None:
-    """Check the settings, brokers, rights and topics, and show how the newest records are read.
+def check(options: WorkerOptions, as_json: Json = False) -> None:
+    """Check that `run` would start and learn, and show how the newest records are read.
 
-    It writes nothing, and is safe beside running workers. It exits with 1 if anything must be fixed.
+    It takes the flags of `run`, writes nothing, and is safe beside running workers.
+    It exits with 1 if anything must be fixed.
 
     Example: shoal check --config shoal.yaml
     """
+    from shoal.cli.terminal import mention_compiling
     from shoal.kafka.commands.check import run_checks
     from shoal.records.preview import preview
 
+    mention_compiling()
     findings = []
-    for finding in run_checks(kafka.clients()):
+    for finding in run_checks(options.clients()):
         findings.append(finding)
         if not as_json:
             print(f"{finding.level:<5} {finding.subject:<9} {preview(finding.message, 2000)}", flush=True)

@@ -55,6 +55,19 @@ class KafkaOptions(SettingOptions):
         return Clients(self.settings())
 
 
+@dataclass
+class WorkerOptions(KafkaOptions):
+    """Those of `run`, and so of `check`."""
+
+    horizon: Horizon = None
+    metrics_port: Annotated[
+        int | None, Option(metavar="PORT", help="For /metrics, /healthz and /readyz.  [default: 9464]")
+    ] = None
+
+    def settings(self, **flags: object) -> "Settings":
+        return super().settings(forecast__horizon=self.horizon, metrics_port=self.metrics_port, **flags)
+
+
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a dataclass of options as one parameter. Typer is shown its fields instead."""
     own = signature(command).parameters

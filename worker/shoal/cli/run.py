@@ -2,21 +2,14 @@
 
 import signal
 import threading
-from typing import Annotated
 
 import typer
 
-from shoal.cli.options import Horizon, KafkaOptions
+from shoal.cli.options import WorkerOptions
 from shoal.errors import ShoalError
 
 
-def run(
-    kafka: KafkaOptions,
-    horizon: Horizon = None,
-    metrics_port: Annotated[
-        int | None, typer.Option(metavar="PORT", help="For /metrics, /healthz and /readyz.  [default: 9464]")
-    ] = None,
-) -> None:
+def run(options: WorkerOptions) -> None:
     """Run the worker: predict each event of NAME.events, and learn from the labels.
 
     Every setting is also a SHOAL_* variable, such as SHOAL_LABELS__WAIT=60d.
@@ -34,7 +27,7 @@ def run(
 
     log = structlog.get_logger()
     try:
-        settings = kafka.settings(metrics_port=metrics_port, forecast__horizon=horizon)
+        settings = options.settings()
         configure_logs(settings.log_level)
         run_worker(settings, stop)
     except ShoalError as error:

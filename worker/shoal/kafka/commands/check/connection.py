@@ -1,4 +1,4 @@
-"""Whether the brokers, the schema registry and the plugins are there."""
+"""Whether the brokers and the schema registry are there."""
 
 import time
 
@@ -60,11 +60,3 @@ def check_registry(settings: Settings) -> Verdicts:
             yield failure("registry", f"{error}. {fix}")
         else:
             yield passed("registry", f"Connected to {registry.address}.")
-
-
-def check_plugins(settings: Settings) -> Verdicts:
-    if settings.forecast.horizon:
-        from shoal.monitor.forecast_scorer import Scorer
-
-        Scorer(settings.forecast)
-        yield passed("plugins", "The forecasts' plugins load and answer.")

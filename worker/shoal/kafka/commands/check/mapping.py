@@ -9,7 +9,7 @@ from typing import Any
 
 from shoal.config import Settings
 from shoal.config.records import HEADERS_PATH, KEY_PATH, FeatureLists, TopicMapping
-from shoal.kafka.commands.check.verdicts import Verdicts, failure, note, suggestion, warning
+from shoal.kafka.commands.check.verdicts import ENOUGH, Verdicts, failure, note, suggestion, warning
 from shoal.kafka.registry import SchemaRegistry
 from shoal.records.events import RefusedError
 from shoal.records.fields import FeatureReader, values_at
@@ -24,12 +24,10 @@ from shoal.records.types import Event
 _YEAR_1973, _YEAR_2200 = 10**11, 7_258_118_400_000
 _AMOUNT = re.compile(r"[+-]?\d*\.\d+(e[+-]?\d+)?", re.IGNORECASE)
 _FRAMED = "a format of the registry"
-_ENOUGH = 50
-"""Events, before anything is said of how their values are spread."""
 
 
 def guess_format(role: str, current: str, values: Sequence[bytes], registry: SchemaRegistry) -> Verdicts:
-    guesses = Counter(_format_of(value, registry) for value in values[-_ENOUGH:])
+    guesses = Counter(_format_of(value, registry) for value in values[-ENOUGH:])
     ((guess, _),) = guesses.most_common(1)
     if guess == _FRAMED:
         fix = f"Set registry.url, and input.{role}.format to avro, protobuf or json-schema."
@@ -91,7 +89,7 @@ def _check_lists(settings: Settings, objects: list[Any]) -> Verdicts:
 
 
 def _check_features(settings: Settings, events: Sequence[Event]) -> Verdicts:
-    if len(events) < _ENOUGH:
+    if len(events) < ENOUGH:
         return
     cells: dict[str, list[tuple[Any, Any]]] = defaultdict(list)
     for event in events:
@@ -110,7 +108,7 @@ def _check_features(settings: Settings, events: Sequence[Event]) -> Verdicts:
 
 def _gives_the_label_away(pairs: list[tuple[Any, Any]]) -> bool:
     values, labels = {value for value, _ in pairs}, {label for _, label in pairs}
-    return len(pairs) >= _ENOUGH and 1 < len(labels) == len(values) == len(set(pairs)) < len(pairs) / 5
+    return len(pairs) >= ENOUGH and 1 < len(labels) == len(values) == len(set(pairs)) < len(pairs) / 5
 
 
 def _objects(values: Sequence[Any]) -> list[Any]:

@@ -7,8 +7,19 @@ import msgspec
 from confluent_kafka import Message
 
 from shoal.kafka.clients import Clients
+from shoal.kafka.commands.check.clock import check_clock
+from shoal.kafka.commands.check.compaction import check_compaction
 from shoal.kafka.commands.check.mapping import check_mapping, guess_format
-from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, note, passed, warning
+from shoal.kafka.commands.check.verdicts import (
+    SECONDS,
+    Finding,
+    Sample,
+    Verdicts,
+    failure,
+    note,
+    passed,
+    warning,
+)
 from shoal.kafka.decoding import TopicDecoder
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.sample import newest_records
@@ -25,13 +36,15 @@ _SAMPLE = 5000
 _SHOWN, _SHOWN_FEATURES = 3, 12
 
 
-def check_records(clients: Clients, role: str) -> Verdicts:
+def check_records(clients: Clients, role: str) -> Finding[list[Event]]:
+    """Gives the events that a worker would serve."""
     settings, topic = clients.settings, clients.settings.topic(role)
     if topic not in partition_counts(clients):
-        return  # The check of the topics has said so.
+        return []  # The check of the topics has said so.
     if not (messages := newest_records(clients, topic, _SAMPLE, SECONDS)):
         yield note(role, f"{topic} holds no records yet, so its format and mapping are unchecked.")
-        return
+        yield from check_compaction(clients, role, [])
+        return []
     registry = SchemaRegistry(settings, batch_seconds=SECONDS)
     decoder = TopicDecoder(settings, role, registry)
     events, refusals = decoder.decode(messages)
@@ -40,7 +53,7 @@ def check_records(clients: Clients, role: str) -> Verdicts:
     served = [
         (messages[at], e)
         for at, e in enumerate(events)
-        if at not in refusals and (e.features, e.id) != (None, None)
+        if at not in refusals and (e.features, e.id, e.entity) != (None, None, None)
     ]
     yield from _report_refusals(role, messages, refusals)
     if 2 * len(refusals_among(records)) > len(records):
@@ -55,6 +68,9 @@ def check_records(clients: Clients, role: str) -> Verdicts:
         yield note(role, f"{_origin(message)} {_shown(event)}")
     if role == "events":
         yield from _check_entities(served)
+        yield from check_clock(clients, decoder, messages)
+    yield from check_compaction(clients, role, served)
+    return read
 
 
 def _report_refusals(role: str, messages: Sequence[Message], refusals: dict[int, Refusal]) -> Verdicts:
@@ -70,7 +86,7 @@ def _report_refusals(role: str, messages: Sequence[Message], refusals: dict[int,
         report = warning
 
 
-def _check_entities(served: Sequence[tuple[Message, Event]]) -> Verdicts:
+def _check_entities(served: Sample) -> Verdicts:
     partitions: dict[str, set[int]] = defaultdict(set)
     for message, event in served:
         if event.entity is not None and event.features is not None:

@@ -4,7 +4,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AclOperation
 
 from shoal.config import OUTPUTS, Settings
-from shoal.kafka.clients import Clients, closed_in_time
+from shoal.kafka.clients import Clients, close, closed_in_time
 from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, passed
 from shoal.kafka.sample import ask_coordinator
 from shoal.kafka.topics import INTERNAL
@@ -45,19 +45,32 @@ def _group_error(clients: Clients) -> KafkaError | None:
 
 
 def check_group(clients: Clients) -> Verdicts:
+    # Some properties clash only with a member's own. Without a subscription it does not join.
+    close(clients.member("check"))
     error = _group_error(clients)
     code = error.code() if error else None
     if code == KafkaError.GROUP_AUTHORIZATION_FAILED:
         fix = grant([AclOperation.READ], f"--group {clients.group}")
         yield failure("group", f"This client may not use the consumer group {clients.group}. {fix}")
     elif error is None or code in (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED):
-        yield passed("group", f"May use the consumer group {clients.group}.")
+        yield from _check_members(clients)
     else:
         yield failure(
             "group",
             f"The group {clients.group} has no coordinator: {error.str()}. "
             "On fewer than three brokers, lower their offsets.topic.replication.factor.",
         )
+
+
+def _check_members(clients: Clients) -> Verdicts:
+    """Every worker is a static member."""
+    (described,) = clients.admin.describe_consumer_groups([clients.group], request_timeout=SECONDS).values()
+    members = [] if described.exception() else described.result().members
+    if other := next((member for member in members if not member.group_instance_id), None):
+        fix = "Set `group` to a name of Shoal's own"
+        yield failure("group", f"Another program, {other.client_id}, uses the group {clients.group}. {fix}.")
+    else:
+        yield passed("group", f"May use the consumer group {clients.group}.")
 
 
 def check_transactions(clients: Clients) -> Verdicts:

@@ -1,12 +1,18 @@
 """What a check reports."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from difflib import get_close_matches
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
+
+from confluent_kafka import Message
+
+from shoal.records.types import Event
 
 SECONDS = 5.0
 """How long a check waits for an answer."""
+ENOUGH = 50
+"""Records, before anything is said of how their values are spread."""
 
 
 class Verdict(NamedTuple):
@@ -15,7 +21,12 @@ class Verdict(NamedTuple):
     message: str
 
 
-Verdicts = Iterator[Verdict]
+Found = TypeVar("Found")
+Finding = Generator[Verdict, None, Found]
+"""A check that also gives what it has found to later ones."""
+Verdicts = Finding[None]
+Sample = list[tuple[Message, Event]]
+"""The newest records that a worker would serve, the oldest first."""
 
 passed = partial(Verdict, "ok")
 note = partial(Verdict, "note")

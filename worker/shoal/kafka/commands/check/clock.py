@@ -1,0 +1,39 @@
+"""Whether the records' timestamps can run the waits for labels."""
+
+from collections.abc import Sequence
+
+from confluent_kafka import KafkaException, Message, TopicPartition
+
+from shoal.kafka.clients import Clients, closed_in_time
+from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure
+from shoal.kafka.decoding import TopicDecoder
+from shoal.kafka.sample import Stretch, ask_coordinator, read, stretches
+from shoal.pipeline.timestamps import clock_fault
+
+_SAMPLE = 1000
+
+
+def check_clock(clients: Clients, decoder: TopicDecoder, newest: Sequence[Message]) -> Verdicts:
+    """History that was sent today shows only in the oldest records."""
+    for which, messages in {"newest": newest, "oldest unread": _oldest_unread(clients)}.items():
+        events, _ = decoder.decode(messages)
+        if fault := clock_fault(events, [each.timestamp()[1] for each in messages], clients.settings.labels):
+            yield failure("clock", f"Among the {which} records, {fault}")
+            return
+
+
+def _oldest_unread(clients: Clients) -> list[Message]:
+    topic = clients.settings.topic("events")
+    held = stretches(clients, topic, SECONDS)
+    partitions = [TopicPartition(topic, number) for number in held]
+    with closed_in_time(clients.observer()) as consumer:
+        try:
+            committed = ask_coordinator(consumer, lambda: consumer.committed(partitions, 1), SECONDS)
+        except KafkaException:
+            return []  # The check of the group has said why.
+    wanted = {}
+    for each in committed:
+        first, end = held[each.partition]
+        start = end if each.offset < 0 and clients.settings.start == "latest" else max(first, each.offset)
+        wanted[each.partition] = Stretch(start, min(end, start + 1 + _SAMPLE // len(held)))
+    return list(read(clients, topic, wanted, SECONDS))

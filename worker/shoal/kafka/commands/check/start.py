@@ -1,0 +1,92 @@
+"""The steps of a worker's start that can refuse, by the worker's own code and without its writes."""
+
+import errno
+from concurrent.futures import ThreadPoolExecutor
+
+from shoal.config import Settings
+from shoal.errors import ShoalError
+from shoal.kafka.clients import Clients
+from shoal.kafka.commands.check.verdicts import SECONDS, Finding, Verdicts, failure, passed, warning
+from shoal.kafka.commands.control import Deployment
+from shoal.kafka.sample import stretches
+from shoal.kafka.storage.partitions import restore_partition
+from shoal.kafka.topics import INTERNAL, partition_counts
+from shoal.pipeline.alerts import Alerts
+from shoal.pipeline.step import Pipeline
+from shoal.replica.model import Model
+from shoal.replica.settings import SharedSettings
+from shoal.telemetry.health import Health
+from shoal.telemetry.metrics import Metrics
+from shoal.telemetry.server import serve_telemetry
+
+_INSTANCE = "check"
+_RESTORES = 4
+"""At a time. Each holds one partition's state in memory."""
+
+
+def check_plugins(settings: Settings) -> Verdicts:
+    Pipeline(settings)
+    Alerts(settings, _INSTANCE)
+    yield passed("plugins", "The plugins load and answer.")
+
+
+def check_metrics_address(settings: Settings) -> Verdicts:
+    try:
+        with serve_telemetry(settings.metrics_host, settings.metrics_port, Metrics(), Health()):
+            return
+    except ShoalError as error:
+        if getattr(error.__context__, "errno", None) != errno.EADDRINUSE:
+            raise
+        yield warning("metrics", f"{error} That is as it should be if the worker runs here already.")
+
+
+def check_model(clients: Clients) -> Finding[Model]:
+    """Gives the model as a worker with these settings would begin with it."""
+    settings, model = clients.settings, _stored_model(clients)
+    for lesson in model.lessons_to_adopt(settings, settings.instance or _INSTANCE):
+        model.learn(lesson)
+    if model.classifier.lessons:
+        yield passed("model", f"The model of {model.classifier.lessons:,} lessons opens with these settings.")
+    if overruled := model.shared.changes_from(SharedSettings.of(settings)):
+        yield warning(
+            "model",
+            f"A new replica would follow the deployment's settings of {' and '.join(overruled)}, and not these. "
+            "`shoal model configure` puts these in force.",
+        )
+    if model.paused:
+        yield failure("model", "Learning is paused. `shoal model resume` lets it go on.")
+    return model
+
+
+def _stored_model(clients: Clients) -> Model:
+    lessons, snapshots = map(clients.settings.topic, ("lessons", "snapshots"))
+    counts = partition_counts(clients)
+    if lessons in counts and snapshots in counts:
+        return Deployment(clients).model()
+    # The worker would make the missing one anew. Then only a log that is whole could restore the model.
+    trimmed = lessons in counts and stretches(clients, lessons, SECONDS)[0].start
+    if trimmed or (snapshots in counts and stretches(clients, snapshots, SECONDS)[0].end):
+        raise ShoalError(
+            f"The model cannot be restored, as {snapshots if trimmed else lessons} is gone. Bring it back from a "
+            f"copy, or delete {lessons if trimmed else snapshots} too to start with an empty model."
+        )
+    return Model.empty()
+
+
+def check_state(clients: Clients) -> Verdicts:
+    settings, counts = clients.settings, partition_counts(clients)
+    if not all(settings.topic(role) in counts for role in INTERNAL):
+        return
+    events = settings.topic("events")
+    # The worker adds the partitions that the state lacks, and those have nothing to restore.
+    counts[events] = min(counts.get(events, 0), counts[settings.topic("state")])
+    sources = [(topic, number) for topic in settings.input_topics for number in range(counts.get(topic, 0))]
+
+    def missed_in(source: tuple[str, int]) -> int:
+        return restore_partition(clients, *source, lambda: None).missed
+
+    with ThreadPoolExecutor(_RESTORES) as pool:
+        missed = sum(pool.map(missed_in, sources))
+    yield passed("state", f"The state and the offsets of {len(sources)} partitions can be restored.")
+    if missed:
+        yield warning("state", f"{missed:,} records aged out before they were served.")
