@@ -14,6 +14,7 @@ from shoal.kernels.spans import write_integer
 from shoal.learners.batch import Table
 from shoal.learners.forecaster.history import FEATURE_BYTES
 from shoal.learners.forecaster.memory import KEYS, ROWS, InputRows
+from shoal.learners.labels import encoded
 from shoal.learners.settings import FeatureTypes
 
 Keys = NDArray[np.uint16]
@@ -69,7 +70,7 @@ def features_of(table: Table, limit: int, types: FeatureTypes) -> tuple[HashedFe
 
 
 def _keys(texts: Sequence[str]) -> Keys:
-    return np.array([xxh32_intdigest(text.encode()) % (KEYS - 1) + 1 for text in texts], np.uint16)
+    return np.array([xxh32_intdigest(encoded(text)) % (KEYS - 1) + 1 for text in texts], np.uint16)
 
 
 @part
