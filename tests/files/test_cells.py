@@ -9,10 +9,12 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
-from shoal.config import Settings
+from shoal import Classifier
+from shoal.cli import app
 from shoal.errors import ShoalError
-from shoal.records.files import Columns, EventFile, Spelling
+from shoal.records.files import Spelling
 from tests.files.conftest import events_in
 
 
@@ -78,15 +80,21 @@ def test_a_column_without_a_name_is_kept_if_it_has_words_or_is_declared(read):
 
 
 @pytest.mark.parametrize("nested", [{}, {"v": [[5], [6]]}])
-def test_a_column_typed_as_categories_is_words_alone(tmp_path, nested):
+def test_a_column_typed_as_categories_is_one_in_the_saved_model_too(tmp_path, nested):
     kinds = {"category": pl.Categorical, "enum": pl.Enum(["1", "2"]), "plain": pl.String}
     columns = {name: pl.Series(["1", "2"], dtype=kind) for name, kind in kinds.items()}
-    pl.DataFrame(columns | nested | {"label": ["a", "b"]}).write_parquet(tmp_path / "in.parquet")
-    with EventFile(tmp_path / "in.parquet", Columns("label"), Settings()) as file:
-        (rows,) = file.batches(as_table=True)
-    numbers, words = (cells.reshape(2, -1) for cells in (rows.table.numbers, rows.table.words))
-    np.testing.assert_array_equal(numbers[:, :3], [[np.nan, np.nan, 1], [np.nan, np.nan, 2]])
-    assert np.array(rows.table.texts)[words[:, :2]].tolist() == [["1", "1"], ["2", "2"]]
+    pl.concat([pl.DataFrame(columns | nested | {"label": ["a", "b"]})] * 50).write_parquet(
+        tmp_path / "in.parquet"
+    )
+    assert (
+        CliRunner()
+        .invoke(app, ["backtest", str(tmp_path / "in.parquet"), "--save", str(tmp_path / "model")])
+        .exit_code
+        == 0
+    )
+    model = Classifier.load(tmp_path / "model")
+    assert [model.feature_kinds[name] for name in kinds] == ["category", "category", "number"]
+    assert [model.predict_one({"category": code, "enum": str(code)}) for code in (1, 2)] == ["a", "b"]
 
 
 def test_rare_lettered_sizes_are_learned(backtest):

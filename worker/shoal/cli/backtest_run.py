@@ -24,7 +24,7 @@ def run_backtest(
 ) -> None:
     _check_distinct(paths)
     mention_compiling()
-    backtest = Backtest(settings, rows.size, timed, watch_drift=bool(paths.report))
+    backtest = Backtest(rows.with_types(settings), rows.size, timed, watch_drift=bool(paths.report))
     cuts_periods = bool(settings.forecast.period) and not rows.has_periods
     # The relevance is watched between batches, so for drift marks they are as short as its window.
     longest = settings.drift.window if paths.report else ROWS_A_BATCH

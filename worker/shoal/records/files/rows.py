@@ -20,7 +20,7 @@ from zstandard import ZstdError
 from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.learners.labels import Label
-from shoal.records.features import Column, Features, flatten, table_of, table_of_columns
+from shoal.records.features import Column, Features, flatten, table_of_columns
 from shoal.records.files.cells import feature_cells
 from shoal.records.files.columns import Columns, choose_features, find_roles
 from shoal.records.files.formats import open_sheet
@@ -76,6 +76,13 @@ class EventFile:
                 ]
                 yield self._rows(rows, list(roles), are_numbers if as_table else None)
 
+    def with_types(self, settings: Settings) -> Settings:
+        """What the file types as a category is declared so, and stays one when a saved model meets plain numbers."""
+        lists = settings.features
+        typed = sorted(name for name in self._sheet.categories if not lists.types.declared(name))
+        lists = lists.model_copy(update={"categories": (*lists.categories, *typed)})
+        return settings.model_copy(update={"features": lists})
+
     def in_file_order(self, records: Path) -> Iterator[bytes]:
         """The lines of a JSON Lines file that has one for each row, in the order of `batches`."""
         assert self._order
@@ -120,9 +127,6 @@ class EventFile:
         elif are_numbers:
             arrays = dict(zip(names, map(_as_column, columns, are_numbers), strict=False))
             features, table = repeat({}), table_of_columns(arrays, len(rows))
-        if are_numbers and self._sheet.categories:  # Their texts may spell numbers, but are none.
-            table = table or table_of(features := list(features))
-            table.numbers[np.isin(table.names, list(self._sheet.categories))[table.columns]] = np.nan
         labels: list[Label | None] = list(texts if self._has_text_labels else map(spelled_label, texts))
         if (default := self._settings.labels.default) is not None:
             labels = [default if label is None else label for label in labels]
