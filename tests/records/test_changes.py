@@ -3,19 +3,24 @@
 import json
 from base64 import b64encode
 
+import msgpack
 import msgspec
 import pytest
 from google.protobuf.message_factory import GetMessageClass
+from hypothesis import given
+from hypothesis import strategies as st
 
 from shoal.config.sources import load_settings
 from shoal.records.changes.advice import advice_on
-from shoal.records.changes.events import DELETION
+from shoal.records.changes.events import Deletion
 from shoal.records.decoding import Decoder
 from shoal.records.events import Refusal
 from shoal.records.formats.framed import WriterSchema
 from shoal.records.formats.protobuf_files import compile_schema
+from shoal.records.scanning.features import table_of_events
 
 MAPPING = ["envelope=debezium", "id=id", "label=outcome"]
+AFTER = ["features=after", "id=after.id", "label=after.outcome"]
 NEW, SETTLED = {"id": 1, "refunded": 0, "outcome": None}, {"id": 1, "refunded": 1, "outcome": "fraud"}
 EVENT, LABEL = {"id": 1, "features": {"refunded": 0}}, {"id": 1, "label": "fraud"}
 UNLOGGED = "__debezium_unavailable_value"
@@ -39,7 +44,9 @@ def shown(event):
     if isinstance(event, Refusal):
         return event
     return (
-        "deletion" if event is DELETION else getattr(event, "reason", json.loads(msgspec.json.encode(event)))
+        "deletion"
+        if isinstance(event, Deletion)
+        else getattr(event, "reason", json.loads(msgspec.json.encode(event)))
     )
 
 
@@ -66,6 +73,9 @@ CASES = [
     (change("d"), "deletion"),
     (None, "deletion"),
     (change("t"), "truncate"),
+    (NEW | {"__op": "c", "__deleted": "false"}, EVENT),
+    (SETTLED | {"__op": "u", "__source_ts_ms": 5}, LABEL),
+    (SETTLED | {"__op": "d", "__deleted": "true"}, "deletion"),
     ({"op": "m", "source": {}, "message": {"prefix": "a"}}, "notice"),
     ({"ts_ms": 5}, "notice"),
     ({"status": "END", "id": "571:53195832", "event_count": 2, "data_collections": []}, "notice"),
@@ -135,6 +145,8 @@ def test_a_row_under_a_new_key_waits_again_unless_it_has_its_label():
 def test_a_table_of_labels_gives_only_labels():
     records = [change("c", NEW), change("u", SETTLED, NEW), change("r", SETTLED), change("d", before=SETTLED)]
     assert read(records, role="labels") == ["no_label", LABEL, LABEL, "delete"]
+    dated = [change("c", SETTLED | {"at": "1970-01-02"})]
+    assert read(dated, [*MAPPING, "time=at"], role="labels") == [LABEL | {"time": 86_400_000}]
     constant = ["envelope=debezium", "id=id", "constant_label=fraud"]
     assert read(records, constant, role="labels") == [LABEL, "same_label", LABEL, "delete"]
 
@@ -171,6 +183,30 @@ def test_mongodbs_documents_are_rows():
     assert read([only_fields], ["envelope=debezium", "label=outcome"], key=b'{"id": "1"}') == [
         LABEL | {"id": "1"}
     ]
+
+
+names = st.sampled_from(
+    ["id", "outcome", "at", "scale", "value", "ts_ms", "op", "updatedFields", "$date", "$numberLong"]
+)
+leaves = st.sampled_from([None, True, 1, -1.5, "", "c", "u", "HVg=", "9" * 400, "2024-03-01", UNLOGGED])
+values = st.recursive(
+    leaves, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(names, inner), max_leaves=6
+)
+rows = st.dictionaries(names, values)
+parts = dict.fromkeys(["before", "after", "updateDescription"], rows | rows.map(json.dumps) | leaves)
+records = st.fixed_dictionaries({"op": st.sampled_from("crud")}, optional=parts) | values
+
+
+@given(st.lists(st.tuples(records, values), max_size=4), st.sampled_from(["json", "msgpack"]))
+def test_any_change_is_read_alike_in_any_company(batch, form):
+    encode = msgspec.json.encode if form == "json" else msgpack.packb
+    mapping = ["envelope=debezium", "label=outcome", "time=at", f"format={form}"]
+    decoder = Decoder(settings_of(mapping), "events", None)
+    encoded = [(encode(record), encode(key)) for record, key in batch]
+    together = decoder.events([value for value, _ in encoded], [key for _, key in encoded])
+    assert repr(together) == repr([decoder.events([value], [key])[0] for value, key in encoded])
+    served = [event for event in together if not isinstance(event, Refusal)]
+    assert len(table_of_events(served).starts) == len(served) + 1
 
 
 ENVELOPE = """
@@ -233,6 +269,9 @@ def in_base64(cents):
     [
         (inserts([1, 2]), [], True, "Set input.events.envelope: debezium"),
         (inserts([1, 2]), ["features=after"], False, "Set input.events.envelope: debezium"),
+        ([change("c", NEW), change("u", SETTLED)], AFTER, True, "Set input.events.envelope: debezium"),
+        ([NEW | {"__op": "c"}], MAPPING[1:], False, "Set input.events.envelope: debezium"),
+        ([row | {"id": at} for row in (NEW, SETTLED) for at in range(20)], MAPPING[1:], False, "come again"),
         ([NEW], MAPPING, True, "Unset input.events.envelope"),
         ([change("u", SETTLED)], MAPPING, False, "REPLICA IDENTITY FULL"),
         (inserts([None, *in_base64([7512, 47424])]), MAPPING, True, "decimal.handling.mode"),

@@ -3,7 +3,6 @@
 import io
 import json
 from base64 import b64encode
-from decimal import Decimal
 from fractions import Fraction
 
 import fastavro
@@ -128,15 +127,15 @@ def test_an_invalid_decimal_type_is_ignored_and_connects_own_holds():
     assert from_avro(oracle, digits(125 * 10**126), written_as="bytes").features["x"] == 12.5
     too_small = {"type": "fixed", "name": "F", "size": 2}
     decimal = too_small | {"logicalType": "decimal", "precision": 9, "scale": 2}
-    assert from_avro(too_small | {"logicalType": "date"}, b"ab", written_as=too_small).features["n"] == 1
-    assert from_avro(decimal, b"\x04\xe2", written_as=too_small).features["n"] == 1
+    assert from_avro(decimal, b"\x04\xef", written_as=too_small).features["x"] == "04ef"
+    assert from_avro(decimal | {"precision": 4}, b"\x04\xef", written_as=too_small).features["x"] == 12.63
 
 
 def test_a_decimal_that_cannot_be_read_is_refused():
     assert from_avro(VARIABLE, {"scale": 2**31 - 1, "value": b"\1"}).reason == "malformed"
     field = {"type": "bytes", "name": f"{CONNECT}.Decimal", "parameters": {"scale": "2"}}
     assert "Connect schema" in from_connect(field, "12.50").detail
-    assert from_connect(field, 12.5).features["x"] == float(Decimal("12.50"))
+    assert from_connect(field, 12.5).features["x"] == 12.5
 
 
 @pytest.mark.parametrize("value", [b"\x04\xe2", b"\x12\x34", b"\xd7\x6d\xf8"])

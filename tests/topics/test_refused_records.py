@@ -4,6 +4,7 @@ import base64
 import json
 
 import msgpack
+import pytest
 
 from tests.rig.deployment import eventually
 from tests.rig.streams import labelled_events
@@ -92,15 +93,17 @@ def test_dead_letters_are_listed_and_replayed_once(deployment):
     assert len(deployment.records("predictions")) == 1
 
 
-def test_a_run_of_deletes_stalls_no_mapping_that_reaches_into_after(deployment):
+@pytest.mark.parametrize(
+    ("mapping", "keyed"), [(["features=after", "id=after.id"], True), (["envelope=debezium", "id=id"], False)]
+)
+def test_a_run_of_deletes_erases_and_does_not_stall(deployment, mapping, keyed):
     deployment.create()
-    for op, part in ("c", "after"), ("d", "before"):
-        for number in range(150):
+    for op, part, numbers in ("c", "after", range(150)), ("d", "before", range(150)), ("c", "after", [150]):
+        for number in numbers:
             record = {"before": None, "after": None, "op": op, part: {"id": number, "amount": 3}}
-            deployment.produce(record, key=str(number))
-    deployment.produce({"after": {"id": 150, "amount": 3}, "op": "c"}, key="150")
+            deployment.produce(record, key=str(number) if keyed else None)
     deployment.flush()
-    worker = deployment.start("input.events.features=after", "input.events.id=after.id")
+    worker = deployment.start(*(f"input.events.{each}" for each in mapping))
     worker.wait_for("shoal_predictions_total", 151, 240)
     eventually(lambda: worker.metric("shoal_waiting_events") == 1)
     assert (worker.metric("shoal_tombstones_total"), worker.metric("shoal_dead_letters_total")) == (150, 0)

@@ -102,6 +102,10 @@ class TopicMapping(Section):
         return {"id": KEY_PATH} | paths if self.envelope else paths
 
     @property
+    def reads_headers(self) -> bool:
+        return bool(self.envelope) or any(path.startswith(f"{HEADERS_PATH}.") for path in self.paths.values())
+
+    @property
     def reaches_into_after(self) -> bool:
         """Whether it reads a change log's rows without knowing the envelope."""
         paths = [self.features or "", *self.paths.values()]

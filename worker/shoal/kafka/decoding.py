@@ -10,7 +10,7 @@ from shoal.config.records import REGISTRY_FORMATS
 from shoal.kafka.registry import SchemaRegistry
 from shoal.pipeline.batch import TOMBSTONE
 from shoal.records.admission import inadmissible
-from shoal.records.changes.events import DELETION, IGNORED
+from shoal.records.changes.events import Deletion
 from shoal.records.decoding import Decoder
 from shoal.records.events import Refusal
 from shoal.records.formats import refusals_among
@@ -44,7 +44,9 @@ class TopicDecoder(Decoder):
         values, keys = self.contents(messages)
         events = self._within_limit(values, keys, self._headers(messages))
         if self.reads_changes:
-            events = list(map(_unless_deletion, events, keys))
+            if self.mapping.envelope and not all(keys):
+                _key_by_id(messages, events)
+            events = [TOMBSTONE if isinstance(event, Deletion) else event for event in events]
         refusals = refusals_among(events)
         for place in refusals:
             events[place] = TOMBSTONE
@@ -65,7 +67,7 @@ class TopicDecoder(Decoder):
         return values, keys
 
     def _headers(self, messages: Sequence[Message]) -> list[Any]:
-        return list(map(dict, map(headers_of, messages))) if self.reads_headers else []
+        return list(map(dict, map(headers_of, messages))) if self.mapping.reads_headers else []
 
     def _within_limit(self, values: list[Any], keys: list[Any], headers: list[Any]) -> list[Any]:
         limit = self._settings.max_record_bytes
@@ -85,8 +87,11 @@ class TopicDecoder(Decoder):
         return results
 
 
-def _unless_deletion(event: Any, key: bytes | None) -> Any:
-    return event if event is not DELETION else TOMBSTONE if key else IGNORED["no_key"]
+def _key_by_id(messages: Sequence[Message], events: Sequence[Any]) -> None:
+    """A table without a primary key has records without keys, and a delete erases by its key."""
+    for message, event in zip(messages, events, strict=True):
+        if not message.key() and isinstance(event, Event) and event.id is not None:
+            message.set_key(str(event.id).encode())
 
 
 def _longest(parts: list[bytes | None]) -> int:

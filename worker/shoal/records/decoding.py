@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from shoal.config import Settings
-from shoal.config.records import HEADERS_PATH, KEY_PATH, FeatureLists, TopicMapping
+from shoal.config.records import FeatureLists, TopicMapping
 from shoal.records.changes.debezium import Change, change_of, primary_key
 from shoal.records.changes.events import ChangeMapper, without_rows
 from shoal.records.events import Refusal, decode_event, plain_events
 from shoal.records.formats import Parser, each_or_refusal, refusals_among
-from shoal.records.formats.connect import payload_of
 from shoal.records.formats.framed import FramedParser, SchemaId, WriterSchema
 from shoal.records.formats.schemaless import PARSERS
+from shoal.records.keys import KeyReader
 from shoal.records.mapping import Mapper
 from shoal.records.paths import Extras, Headers
 from shoal.records.types import Event
@@ -29,29 +30,21 @@ class Decoder:
     def __init__(
         self, settings: Settings, role: str, look_up: Callable[[SchemaId, str], WriterSchema]
     ) -> None:
-        def parser(name: str, part: str) -> Parser:
-            return PARSERS.get(name) or FramedParser(
-                name, lambda number: look_up(number, f"{settings.topic(role)}-{part}")
-            )
+        def parser(part: str, name: str) -> Parser:
+            subject = f"{settings.topic(role)}-{part}"
+            return PARSERS.get(name) or FramedParser(name, lambda number: look_up(number, subject))
 
         mapping: TopicMapping = getattr(settings.input, role)
         self.format = settings.input.format_of(role)
-        self.key_format = _key_format(mapping, self.format)
-        self.parse_values = parser(self.format, "value")
-        self._parse_keys = parser(self.key_format, "key") if self.key_format else None
-        # Connectors are often given another converter for keys.
-        self._key_may_be_text = bool(mapping.envelope) and not mapping.key_format
+        self.parse_values = parser("value", self.format)
+        self._read_keys = KeyReader(mapping, self.format, partial(parser, "key"))
+        self.mapping, self.key_format = mapping, self._read_keys.format
         self._role, self._mapper = role, Mapper(role, mapping, settings.features)
         self._changes = ChangeMapper(role, mapping, settings.features) if mapping.envelope else None
         self.reads_changes = bool(mapping.envelope) or mapping.reaches_into_after
-        """Whether an event may be a change log's `DELETION`, or `Ignored`."""
-        self.reads_headers = bool(mapping.envelope) or any(
-            path.startswith(f"{HEADERS_PATH}.") for path in mapping.paths.values()
-        )
-        untouched = (
-            not (mapping.is_mapped or mapping.no_label or mapping.time_format)
-            and settings.features == FeatureLists()
-        )
+        """Whether an event may be a change log's `Deletion`, or `Ignored`."""
+        is_read_anew = mapping.is_mapped or mapping.no_label or mapping.time_format
+        untouched = not is_read_anew and settings.features == FeatureLists()
         self._is_own_json = untouched and self.format == "json"
         # Compile the kernels now, since a first batch has no time for it.
         if self.format == "json" and not untouched:
@@ -78,25 +71,11 @@ class Decoder:
         """What the paths lead into, for each of the parsed values."""
         if not self._changes:
             return records
-        return [
-            each.row or None if isinstance(each, Change) else None
-            for each in each_or_refusal(change_of, records)
-        ]
+        changes = each_or_refusal(change_of, records)
+        return [each.row if isinstance(each, Change) and each.row else None for each in changes]
 
     def extras(self, keys: Sequence[bytes | None], headers: Sequence[Headers] = ()) -> Extras:
-        """A key is None for a record without one, and for all where the mapping does not look at keys."""
-        if not self._parse_keys:
-            return Extras([None] * len(keys), headers)
-        found = iter(self._parse_keys(list(filter(None, keys))))
-        parsed = [next(found) if key else None for key in keys]
-        for place, (reason, detail) in refusals_among(parsed).items():
-            if self._key_may_be_text and reason == "malformed":
-                (parsed[place],) = PARSERS["text"]([keys[place] or b""])
-            if isinstance(parsed[place], Refusal):
-                parsed[place] = Refusal(reason, f"The key is refused. {detail}")
-        if not self._changes:
-            return Extras(parsed, headers)
-        return Extras(list(map(payload_of, parsed)), headers, whole_key=primary_key)
+        return Extras(self._read_keys(keys), headers, whole_key=primary_key if self._changes else None)
 
     def _mapped(self, values: Sequence[bytes], extras: Extras) -> list[Event | Refusal]:
         if self.format == "json" and not self._is_own_json:
@@ -108,10 +87,3 @@ class Decoder:
 def _is_bare_label(event: Event | Refusal) -> bool:
     """An event without features was already refused unless it has a label."""
     return isinstance(event, Event) and event.features is None and event.id is not None
-
-
-def _key_format(mapping: TopicMapping, value_format: str) -> str | None:
-    paths = mapping.paths.values()
-    if any(path.startswith(KEY_PATH if mapping.envelope else f"{KEY_PATH}.") for path in paths):
-        return mapping.key_format or value_format
-    return (mapping.key_format or "text") if KEY_PATH in paths else None

@@ -90,7 +90,10 @@ def checked(event: Event) -> Event:
     elif event.features is None and event.id is None and not is_of_a_period(event):
         raise RefusedError("invalid", "The record has a `label`, but neither `features` nor its event's `id`")
     if event.time is not None:
-        event.time = time_of(event.time)
+        try:
+            event.time = milliseconds(event.time)
+        except ValueError as error:
+            raise RefusedError("invalid", f"`time` {error}") from None
     return event
 
 
@@ -142,12 +145,3 @@ def _integer(digits: str) -> int | float:
 
 def too_deep() -> RefusedError:
     return RefusedError("too_deep", f"The record is nested more than {MAX_DEPTH} levels deep")
-
-
-def time_of(time: float | str, unit: str | None = "ms", pattern: str | None = None) -> int:
-    if type(time) is int and unit == "ms" and not pattern and 0 <= time < 10**14:  # The usual time.
-        return time
-    try:
-        return milliseconds(time, unit, pattern)
-    except ValueError as error:
-        raise RefusedError("invalid", f"`time` {error}") from None

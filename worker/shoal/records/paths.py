@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from shoal.config.records import HEADERS_PATH, KEY_PATH
 from shoal.records.events import RefusedError
 from shoal.records.fields import values_at
-from shoal.records.formats import each_or_refusal
+from shoal.records.formats import each_or_refusal, refusals_among
 
 Finder = Callable[[str], list[Any]]
 Headers = Mapping[str, bytes | None]
@@ -37,7 +37,12 @@ class Extras(NamedTuple):
             return each_or_refusal(_text, self.header(name))
         if path == KEY_PATH:
             return list(map(self.whole_key, self.keys) if self.whole_key else self.keys)
-        return values_at(self.keys, name) if source == KEY_PATH else in_value(path)
+        if source != KEY_PATH:
+            return in_value(path)
+        found = values_at(self.keys, name)
+        for place, refusal in refusals_among(self.keys).items():
+            found[place] = refusal
+        return found
 
 
 def _text(header: bytes | None) -> str | None:

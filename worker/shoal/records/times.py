@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 SURELY_MILLISECONDS = range(10**10, 10**13)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 _LAST_MILLISECOND = 253_402_300_799_999  # Of the year 9999.
 _NANOSECONDS = {"d": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _UNITS_BY_SIZE = ((1e17, "ns"), (1e14, "us"), (1e10, "ms"), (1e8, "s"))
@@ -33,6 +34,14 @@ _WRITTEN = re.compile(
 
 def milliseconds(time: float | str, unit: str | None = "ms", pattern: str | None = None) -> int:
     """Without a unit, a number's size tells it. Raises ValueError, whose text follows the field's name."""
+    # The two usual times come first, for speed.
+    if type(time) is int and unit == "ms" and not pattern and 0 <= time <= _LAST_MILLISECOND:
+        return time
+    if type(time) is str and not pattern and time[4:5] == "-":
+        try:
+            return since_1970(datetime.fromisoformat(time))
+        except ValueError:
+            pass
     try:
         found = _stated(time, pattern) if pattern else None
         if found is None:
@@ -45,7 +54,7 @@ def milliseconds(time: float | str, unit: str | None = "ms", pattern: str | None
 
 
 def since_1970(moment: datetime) -> int:
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // timedelta(milliseconds=1)
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
 
 
 def _stated(time: float | str, pattern: str) -> int | None:

@@ -60,5 +60,5 @@ def _judged(events: Sequence[Event], refusals: Mapping[int, Refusal]) -> list[bo
     return [
         place in refusals
         for place, event in enumerate(events)
-        if place in refusals or event.features is not None or event.id is not None
+        if place in refusals or event.features is not None or event.label is not None
     ]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from shoal.config.records import TopicMapping
 from shoal.learners.labels import class_name
-from shoal.records.changes.debezium import Change, change_of, kind_of
+from shoal.records.changes.debezium import Change, change_of, is_flattened, kind_of
 from shoal.records.formats import each_or_refusal
 from shoal.records.preview import preview
 from shoal.records.scanning.features import features_of
@@ -28,34 +28,63 @@ def advice_on(
     role: str, mapping: TopicMapping, records: Sequence[Any], events: Sequence[Event]
 ) -> list[Advice]:
     """`records` are the parsed values, and `events` those of them that were read, the oldest first."""
-    return [*_on_envelope(role, mapping, records), *_on_decimals(events), *_on_first_labels(role, events)]
+    kinds = list(map(kind_of, records))
+    foreign = kinds.count(None)
+    if len(kinds) - kinds.count("notice") <= 2 * foreign:
+        on_envelope = _on_other_records(role, mapping, foreign, events)
+    elif mapping.envelope:
+        on_envelope = _on_updates(mapping, records)
+    else:
+        on_envelope = _on_change_log(role, mapping, records, events)
+    return [*on_envelope, *_on_decimals(events), *_on_first_labels(role, events)]
 
 
-def is_change_log(records: Sequence[Any]) -> bool:
-    return 2 * sum(kind_of(record) not in (None, "notice") for record in records) > len(records)
+def _on_change_log(
+    role: str, mapping: TopicMapping, records: Sequence[Any], events: Sequence[Event]
+) -> Iterator[Advice]:
+    finds_rows = mapping.reaches_into_after or any(map(is_flattened, records))
+    harm = " As it is, each update is predicted again, and learned with its updated fields."
+    yield Advice(
+        not finds_rows or _rewritten(events) > 0,
+        f"These records are Debezium's change log. Set input.{role}.envelope: debezium, and give paths within "
+        f"the row, without `after`.{harm * (role == 'events')}",
+    )
 
 
-def _on_envelope(role: str, mapping: TopicMapping, records: Sequence[Any]) -> Iterator[Advice]:
-    setting = f"input.{role}.envelope"
-    if not is_change_log(records):
-        if mapping.envelope and 2 * list(map(kind_of, records)).count(None) > len(records):
-            yield Advice(True, f"These records are not in Debezium's envelope. Unset {setting}.")
-        return
+def _on_updates(mapping: TopicMapping, records: Sequence[Any]) -> Iterator[Advice]:
     changes = each_or_refusal(change_of, records)
     updates = [each for each in changes if isinstance(each, Change) and each.kind == "update"]
-    if not mapping.envelope:
-        harm = " As it is, each update is predicted again, and learned with its updated fields."
-        yield Advice(
-            not mapping.reaches_into_after,
-            f"These records are Debezium's change log. Set {setting}: debezium, and give paths within the row, "
-            f"without `after`.{harm * (role == 'events')}",
-        )
-    elif mapping.label and any(not each.before and each.updated is None for each in updates):
+    if mapping.label and any(not each.before and each.updated is None for each in updates):
         yield Advice(
             False,
-            "Updates do not hold the row as it was, so each one of a labelled row counts as a duplicate or an "
-            "unmatched label. In PostgreSQL, ALTER TABLE ... REPLICA IDENTITY FULL ends that.",
+            "Updates do not hold the row as it was, so each further one of a labelled row counts as a duplicate "
+            "or an unmatched label. In PostgreSQL, ALTER TABLE ... REPLICA IDENTITY FULL ends that.",
         )
+
+
+def _on_other_records(
+    role: str, mapping: TopicMapping, count: int, events: Sequence[Event]
+) -> Iterator[Advice]:
+    if mapping.envelope and count:
+        yield Advice(True, f"These records are not in Debezium's envelope. Unset input.{role}.envelope.")
+    elif (rewritten := _rewritten(events)) >= _ENOUGH:
+        yield Advice(
+            False,
+            f"{rewritten:,} events come again with their label and other values, as in a change log. Each is "
+            "predicted twice and learned with the later values. Exclude the fields that change.",
+        )
+
+
+def _rewritten(events: Sequence[Event]) -> int:
+    """How many events without a label come again with one, and with other features."""
+    first: dict[str, Event] = {}
+    count = 0
+    for event in (each for each in events if each.id is not None and each.features is not None):
+        earlier = first.setdefault(str(event.id), event)
+        count += (
+            earlier.label is None and event.label is not None and features_of(earlier) != features_of(event)
+        )
+    return count
 
 
 def _on_decimals(events: Sequence[Event]) -> Iterator[Advice]:

@@ -1,10 +1,9 @@
 """What a record in Debezium's envelope says, whichever format it came in."""
 
+import json
 from base64 import b64encode
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
-
-import msgspec
 
 from shoal.records.events import RefusedError
 from shoal.records.fields import plain
@@ -52,18 +51,28 @@ def kind_of(record: Any) -> Kind | None:
         return None
     if type(operation := envelope.get("op")) is str and not envelope.keys().isdisjoint(_PARTS):
         return _KINDS.get(operation)
-    is_heartbeat = "ts_ms" in envelope and all(name.startswith("ts_") for name in envelope)
+    if is_flattened(envelope):
+        return _KINDS.get(envelope["__op"])
+    is_heartbeat = "ts_ms" in envelope and all(str(name).startswith("ts_") for name in envelope)
     return "notice" if is_heartbeat or any(envelope.keys() >= each for each in _NOTICES) else None
+
+
+def is_flattened(record: Any) -> bool:
+    """Whether it is the bare row that `ExtractNewRecordState` leaves, with `add.fields=op`."""
+    return type(row := payload_of(record)) is dict and type(row.get("__op")) is str
 
 
 def change_of(record: Any) -> Change:
     """Raises RefusedError."""
     if (kind := kind_of(record)) is None:
         raise RefusedError("invalid", "The record is not in Debezium's envelope, with `op` and `after`")
-    if kind not in ("insert", "update"):
-        return Change(kind, {}, {})
-    envelope = payload_of(record)
+    envelope = payload_of(record) or {}
     after, before, description = map(envelope.get, ("after", "before", "updateDescription"))
+    if is_flattened(envelope):
+        row = {name: value for name, value in envelope.items() if not str(name).startswith("__")}
+        after, before = row, row if kind == "delete" else None
+    if kind not in ("insert", "update"):
+        return Change(kind, {}, _row(before) if type(before) is dict else {})
     updated = None
     if type(description) is dict:  # MongoDB's, which may come without the whole document.
         fields = _row(description.get("updatedFields") or {})
@@ -76,7 +85,9 @@ def primary_key(key: Any) -> Any:
     if type(key) is not dict:
         return key
     columns = [plain(value) for name, value in _row(key).items() if not name.startswith("__dbz__")]
-    return columns[0] if len(columns) == 1 else msgspec.json.encode(columns).decode()
+    if len(columns) < 2:
+        return columns[0] if columns else None
+    return json.dumps(columns, separators=(",", ":"), ensure_ascii=False, skipkeys=True, default=str)
 
 
 def _row(value: Any) -> Row:

@@ -1,16 +1,23 @@
 """A change log's records as what the pipeline knows: events, late labels and deletions."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from shoal.config.records import FeatureLists, TopicMapping
 from shoal.learners.labels import class_name
-from shoal.records.changes.debezium import OLD_KEY_HEADER, Change, change_of, kind_of
+from shoal.records.changes.debezium import OLD_KEY_HEADER, Change, Row, change_of, kind_of
 from shoal.records.events import Refusal
+from shoal.records.fields import values_at
 from shoal.records.formats import each_or_refusal
 from shoal.records.mapping import Mapper
 from shoal.records.paths import Extras
+from shoal.records.roles import RoleReader
 from shoal.records.types import Event
+
+
+class Deletion(Event, gc=False):
+    """Erases as a tombstone does. It has the row's id, where the record tells it."""
 
 
 class Ignored(Event, gc=False, kw_only=True):
@@ -19,59 +26,69 @@ class Ignored(Event, gc=False, kw_only=True):
     reason: str
 
 
-IGNORED = {
-    reason: Ignored(reason=reason)
-    for reason in ("no_label", "same_label", "new_key", "no_key", "delete", "truncate", "notice")
-}
-DELETION = Event()
-"""Erases what waits under its record's key, as a tombstone does. It is compared by identity."""
+_REASONS = ("no_label", "same_label", "new_key", "delete", "truncate", "notice")
+IGNORED = {reason: Ignored(reason=reason) for reason in _REASONS}
+_UNREAD = Change("notice", {}, {})
 
 
 class ChangeMapper:
     """`role` is `events` or `labels`. The mapping's paths lead into the row."""
 
     def __init__(self, role: str, mapping: TopicMapping, lists: FeatureLists) -> None:
-        self._role, self._mapping = role, mapping
-        self._mapper = Mapper(role, mapping, lists)
+        self._role, self._label_path = role, mapping.label
+        self._mapper, self._roles = Mapper(role, mapping, lists), RoleReader(mapping)
 
     def events(self, records: list[Any], extras: Extras) -> list[Event | Refusal]:
         """The records are parsed already, and may be refusals."""
         changes = each_or_refusal(_unless_refused, records)
-        rows = [each.row if isinstance(each, Change) else {} for each in changes]
-        earlier = [each.before if isinstance(each, Change) else {} for each in changes]
-        labels, old_labels = self._mapper.labels(rows, extras), self._mapper.labels(earlier, extras)
-        moves = extras.header(OLD_KEY_HEADER)
-        results: list[Any] = list(map(self._outcome, changes, labels, old_labels, moves))
-        for make, wanted in (self._mapper.events, "event"), (self._mapper.late_labels, "label"):
-            chosen = [place for place, result in enumerate(results) if result == wanted]
-            for place, event in zip(
-                chosen, make([rows[at] for at in chosen], extras.at(chosen)), strict=True
-            ):
-                results[place] = event
+        sound = [each if isinstance(each, Change) else _UNREAD for each in changes]
+        rows, earlier = [each.row for each in sound], [each.before for each in sound]
+        ids = self._column("id", [each.row or each.before for each in sound], extras)
+        labels, old_labels = self._column("label", rows, extras), self._column("label", earlier, extras)
+        results: list[Any] = list(
+            map(self._result, changes, ids, labels, old_labels, extras.header(OLD_KEY_HEADER))
+        )
+        whole = [place for place, result in enumerate(results) if result is None]
+        events = self._mapper.events([rows[place] for place in whole], extras.at(whole))
+        for place, event in zip(whole, events, strict=True):
+            results[place] = event
         return results
 
-    def _outcome(self, change: Change | Refusal, label: Any, old_label: Any, old_key: Any) -> Any:
-        """The result itself, or whether to make an `event` or a `label` of the row."""
+    def _column(self, name: str, rows: list[Row], extras: Extras) -> list[Any]:
+        return self._roles.column(name, partial(values_at, rows), extras)
+
+    def _result(
+        self, change: Change | Refusal, row_id: Any, label: Any, old_label: Any, old_key: bytes | None
+    ) -> Event | Refusal | None:
+        """None where the mapping reads the whole row."""
         if isinstance(change, Refusal):
             return change
         if change.kind not in ("insert", "update"):
-            return _without_row(change.kind, self._role)
+            return _without_row(change.kind, self._role, None if isinstance(row_id, Refusal) else row_id)
         if change.kind == "insert" and self._role == "events":
             # A labelled row under a new key has been served, and its fields are no longer those of its event.
-            return IGNORED["new_key"] if old_key is not None and label is not None else "event"
+            return IGNORED["new_key"] if old_key is not None and label is not None else None
         if label is None:
             return IGNORED["no_label"]
         if change.kind == "update" and self._keeps_label(change, label, old_label):
             return IGNORED["same_label"]
-        return "label"
+        return self._late_label(row_id, label) if self._role == "events" else None
 
     def _keeps_label(self, change: Change, label: Any, old_label: Any) -> bool:
-        if not (path := self._mapping.label):
+        if not (path := self._label_path):
             return True
+        if path.startswith("$") or isinstance(label, Refusal):
+            return False
         if change.updated is not None:
             return path.partition(".")[0] not in change.updated
-        is_known = old_label is not None and not isinstance(label, Refusal) and not path.startswith("$")
-        return is_known and class_name(old_label) == class_name(label)
+        return old_label is not None and class_name(old_label) == class_name(label)
+
+    def _late_label(self, row_id: Any, label: Any) -> Event | Refusal:
+        if row_id in (None, ""):
+            return Refusal("invalid", f"A late label needs its id, at `{self._roles.paths['id']}`")
+        return next(
+            (each for each in (row_id, label) if isinstance(each, Refusal)), Event(row_id, None, label)
+        )
 
 
 def ignored_among(events: Sequence[Event]) -> dict[int, str]:
@@ -85,8 +102,8 @@ def without_rows(records: Sequence[Any], role: str) -> list[Event | None]:
     return [None if kind in (None, "insert", "update") else _without_row(str(kind), role) for kind in kinds]
 
 
-def _without_row(kind: str, role: str) -> Event:
-    return DELETION if (kind, role) == ("delete", "events") else IGNORED[kind]
+def _without_row(kind: str, role: str, row_id: Any = None) -> Event:
+    return Deletion(row_id) if (kind, role) == ("delete", "events") else IGNORED[kind]
 
 
 def _unless_refused(record: Any) -> Change | Refusal:

@@ -68,10 +68,15 @@ def _readable(part: dict[str, Any]) -> dict[str, Any]:
     part.pop("default", None)
     if part.get("logicalType") == "decimal":
         del part["logicalType"]
-        scale, precision = part.get("scale", 0), part.get("precision", math.inf)
-        if type(scale) is int and type(precision) in (int, float) and 0 <= scale <= precision:
-            part[VALID_SCALE] = scale
+        part[VALID_SCALE] = part.get("scale", 0) if _is_valid_decimal(part) else None
     return part
+
+
+def _is_valid_decimal(part: dict[str, Any]) -> bool:
+    room = (8 * part["size"] - 1) * math.log10(2) if part.get("type") == "fixed" else math.inf
+    scale = part.get("scale", 0)
+    precision = part.get("precision", scale)
+    return type(scale) is type(precision) is int and 0 <= scale <= precision <= room
 
 
 def _extension(code: int, data: memoryview) -> Any:

@@ -1,0 +1,82 @@
+"""Finds a batch's ids, labels, entities, periods and times, and brings them into the form that events have."""
+
+import math
+from datetime import datetime
+from functools import partial
+from types import GenericAlias, NoneType
+from typing import Any
+
+import msgspec
+
+from shoal.config.records import TopicMapping
+from shoal.learners.labels import class_name
+from shoal.records.events import Refusal, RefusedError, whole
+from shoal.records.fields import plain
+from shoal.records.formats import each_or_refusal
+from shoal.records.paths import Extras, Finder
+from shoal.records.times import SURELY_MILLISECONDS, milliseconds, since_1970
+from shoal.records.types import Event
+
+FIELDS = {field.name: field for field in msgspec.structs.fields(Event)}
+_OWN_PATHS = {name: name for name in FIELDS if name != "features"}
+
+
+class RoleReader:
+    def __init__(self, mapping: TopicMapping) -> None:
+        self.paths = mapping.paths if mapping.is_mapped else _OWN_PATHS
+        self._mapping, self._pattern = mapping, mapping.time_format
+        self._unit = mapping.time_unit or (None if mapping.is_mapped else "ms")
+
+    def column(self, name: str, in_value: Finder, extras: Extras) -> list[Any]:
+        """Each record's value for that field of an event, or a refusal."""
+        if name == "label" and name not in self.paths:
+            return [self._mapping.constant_label] * len(extras.keys)
+        values = extras.found_at(self.paths[name], in_value)
+        kinds = set(map(type, values))
+        if kinds <= {NoneType}:
+            return [FIELDS[name].default] * len(values)
+        if name == "time":
+            are_plain = kinds == {int} and self._are_milliseconds(values)
+            return values if are_plain else each_or_refusal(self._time, values)
+        try:
+            column: list[Any] = msgspec.convert(values, GenericAlias(list, FIELDS[name].type))
+        except msgspec.ValidationError:
+            column = each_or_refusal(partial(self._cell, name), values)
+        if name == "label" and (no_label := self._mapping.no_label):
+            return [None if class_name(label) in no_label else label for label in column]
+        return column
+
+    def _cell(self, name: str, value: Any) -> Any:
+        """The slower way, for values that are not yet in the plain form."""
+        if isinstance(value, Refusal):
+            return value
+        if type(value) is float:
+            value = None if math.isnan(value) else whole(value)
+        elif name != "period":  # Bytes would pass for its digits.
+            value = plain(value)
+        if value is None or (value == "" and name == "label"):
+            return FIELDS[name].default
+        try:
+            return msgspec.convert(value, FIELDS[name].type, strict=name != "period")
+        except msgspec.ValidationError as error:
+            raise RefusedError("invalid", f"The {name} at `{self.paths[name]}` is unfit: {error}") from None
+
+    def _are_milliseconds(self, times: list[int]) -> bool:
+        if self._unit not in (None, "ms") or self._pattern:
+            return False
+        return self._unit == "ms" or (min(times) in SURELY_MILLISECONDS and max(times) in SURELY_MILLISECONDS)
+
+    def _time(self, value: Any) -> int | Refusal | None:
+        kind = type(value)
+        if (kind is str and value) or kind is int or (kind is float and math.isfinite(value)):
+            try:
+                return milliseconds(value, self._unit, self._pattern)
+            except ValueError as error:
+                raise RefusedError("invalid", f"The time at `{self.paths['time']}` {error}") from None
+        if kind in (NoneType, str, float):
+            return None
+        if isinstance(value, datetime):
+            return since_1970(value)
+        if isinstance(value, Refusal):
+            return value
+        raise RefusedError("invalid", f"The time at `{self.paths['time']}` is neither a number nor text")
