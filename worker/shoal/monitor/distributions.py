@@ -47,8 +47,9 @@ class Distributions:
     def rebase(self, slots: NDArray[np.intp]) -> None:
         """Make this window these features' reference."""
         for slot in slots:
-            numbers = self._numbers[slot][~np.isnan(self._numbers[slot])]
-            edges = np.quantile(numbers, _QUANTILES, method="lower") if len(numbers) else _QUANTILES
+            numbers = np.sort(self._numbers[slot][~np.isnan(self._numbers[slot])])
+            # np.quantile gives the same, but takes several times as long.
+            edges = numbers[(_QUANTILES * (len(numbers) - 1)).astype(int)] if len(numbers) else _QUANTILES
             # An edge on either side of a value shows a move away from it in either direction.
             self.edges[slot] = np.concatenate([edges, np.nextafter(edges, -np.inf)])
         self.reference[slots] = self.counts(int(slots.max()) + 1)[slots]

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.formats.references import ErrorHistory
-from shoal.learners.labels import class_key
 from shoal.monitor.detectors import Detectors
 from shoal.monitor.findings import WORSE
 from shoal.monitor.rises import BURST, Burst, Rise, burst_in, likeliest_rise, stays_above
-from shoal.monitor.served import Scored
+from shoal.monitor.served import Scored, class_keys
 
 _HISTORY_WINDOWS = 10
 _WARM_UP = 500
@@ -57,7 +56,7 @@ class ErrorWatch:
         young = min(self._warm_up, len(scored.truth))
         self._warm_up -= young
         errors = (scored.truth != scored.predicted)[young:]
-        labels = np.array(list(map(class_key, scored.classes))).astype(np.uint16)[scored.truth[young:]]
+        labels = class_keys(*scored.classes).astype(np.uint16)[scored.truth[young:]]
         self._errors = np.concatenate([self._errors[-self._kept :], errors])
         self._labels = np.concatenate([self._labels[-self._kept :], labels])
         for place, detector in self._detectors.alarms(errors).items():

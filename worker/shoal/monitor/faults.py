@@ -17,6 +17,8 @@ from shoal.records.preview import preview
 
 _EVENTS, _LABELS = 200, 500
 """How many are judged at a time."""
+_LONGEST_REST = 10_000
+"""Labels seldom change their nature, so ever more of them pass between two looks."""
 _MANY_NUMBERS, _LEAST_MISSES, _NEAR = 30, 100, 0.5
 _LESSONS_FOR_A_CLASS = 1000
 _LIMITS = {
@@ -64,7 +66,7 @@ class FaultWatch:
     def __init__(self, settings: Settings) -> None:
         limit = settings.model.max_classes
         self._most_classes = min(limit, settings.forecast.max_classes) if settings.forecast.horizon else limit
-        self._events = self._blank = self._labels = 0
+        self._events = self._blank = self._labels = self._rest = 0
         self._classes, self._numbers = list[str](), np.zeros(0)
         self._misses: list[Doubles] = []
 
@@ -81,16 +83,19 @@ class FaultWatch:
 
     def _quantities(self, scored: Scored) -> Iterator[Fault]:
         """Classes may well be numbered. But then they fit in the model, and a wrong answer is no near miss."""
+        self._labels += len(scored.truth)
+        if self._labels <= 0:
+            return
         if scored.classes != self._classes:
             self._classes, self._numbers = scored.classes, np.array(list(map(_number, scored.classes)))
         wrong = (scored.predicted >= 0) & (scored.predicted != scored.truth)
         self._misses.append(
             self._numbers[np.stack([scored.truth[wrong], scored.predicted[wrong]])[:, :_LABELS]]
         )
-        self._labels += len(scored.truth)
         if self._labels < _LABELS:
             return
-        misses, self._misses, self._labels = np.hstack(self._misses), [], 0
+        misses, self._misses, self._labels = np.hstack(self._misses), [], -self._rest
+        self._rest = min(self._rest + _LABELS, _LONGEST_REST)
         count = int(np.isfinite(self._numbers).sum())
         are_numbers = count > max(_MANY_NUMBERS, 0.9 * len(self._numbers))
         if are_numbers and (count > self._most_classes or _are_near(misses, self._numbers)):

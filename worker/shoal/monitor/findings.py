@@ -34,6 +34,7 @@ class Episodes:
         self._suspect = np.zeros(size, np.bool_)
         self._left = np.zeros(size, np.int64)
         self._since_report, self._told = _CLEAR, 0.0
+        self._at_rest = False
         self.calm = 0
         """The windows since a quantity that was not drifting moved, or nearly did."""
 
@@ -44,9 +45,12 @@ class Episodes:
     def update(self, effects: NDArray[np.float64], threshold: float) -> tuple[NDArray[np.bool_], bool]:
         """Which quantities need a new reference, and whether that is a drift to report."""
         moved = effects >= threshold
+        self._since_report += 1
+        if self._at_rest and effects.max() < _NEARLY * threshold:  # The usual case, in short.
+            self.calm += 1
+            return moved, False
         fresh = moved & ~self.drifting
         self.calm = 0 if (effects[~self.drifting] >= _NEARLY * threshold).any() else self.calm + 1
-        self._since_report += 1
         begins = bool((fresh & self._suspect).any())
         # One cause often moves several quantities, some a window later than others.
         confirmed = moved if begins else moved & self._suspect
@@ -57,6 +61,7 @@ class Episodes:
         self._left[~moved & self.drifting] -= 1
         self._left[confirmed] = _CLEAR
         self._suspect = moved & ~confirmed
+        self._at_rest = not (moved.any() or self._left.any())
         return confirmed, report
 
     def stored(self, places: list[int]) -> Episode:
@@ -64,6 +69,7 @@ class Episodes:
 
     def restore(self, places: list[int], left: list[int], told: float) -> None:
         self._left[places], self._told = [min(max(windows, 0), _CLEAR) for windows in left], told
+        self._at_rest = False
 
 
 def largest(effects: Mapping[str, float]) -> dict[str, float]:

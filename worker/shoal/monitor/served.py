@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ class Answered:
 
 def summarise(answers: Answers, chosen: Integers) -> NDArray[np.void]:
     probabilities, served = answers.probabilities, np.zeros(len(chosen), SERVED_ANSWER)
-    keys, rows = _keys(answers.classes), np.arange(len(chosen))
+    keys, rows = class_keys(*answers.classes), np.arange(len(chosen))
     if not len(keys):
         served["other_chance"] = served["confidence"] = _log(0)
         return served
@@ -77,7 +78,7 @@ def score(
     served = served[rows]
     names = sorted({*map(class_name, classes), *map(class_name, known)})
     places = {name: place for place, name in enumerate(names)}
-    keys = _keys(names)
+    keys = class_keys(*names)
     truth = np.array([places[class_name(label)] for label in classes], np.int64)[labels]
     chance = served["other_chance"]
     for rank in range(LIKELIEST):
@@ -111,8 +112,10 @@ def _likeliest(probabilities: Floats) -> tuple[Integers, Floats, Floats]:
     return top, chances, others
 
 
-def _keys(names: Sequence[Label]) -> NDArray[np.uint32]:
-    return np.array(list(map(class_key, names)), np.uint32)
+@lru_cache(maxsize=4, typed=True)  # True and 1 are two classes.
+def class_keys(*classes: Label) -> NDArray[np.uint32]:
+    """The classes seldom change from one batch to the next."""
+    return np.array(list(map(class_key, classes)), np.uint32)
 
 
 def _log(probabilities: NDArray[np.floating] | float) -> NDArray[np.floating]:
