@@ -33,12 +33,19 @@ def test_a_label_is_learned_after_the_delay(backtest, schema, delay):
 def test_the_scores_are_those_of_the_written_predictions(backtest):
     rows = [row | {"label": "high" if row["label"] == "high" else "rest"} for row in ROWS]
     result, truth = backtest(rows, "--delay", 7), [row["label"] for row in rows]
-    said = [prediction["predicted"] or "nothing" for prediction in result["predictions"]]
+    said = [prediction["predicted"] for prediction in result["predictions"]]
+    assert (result["labelled"], result["unanswered"], said.count(None), said[:8]) == (600, 8, 8, [None] * 8)
+    assert "in no score: 8." in result["notes"]
     chances = [prediction["probabilities"].get("high", 0) for prediction in result["predictions"]]
-    assert result["accuracy"] == metrics.accuracy_score(truth, said) > 0.85
-    by_class = metrics.classification_report(truth, said, output_dict=True, zero_division=0)
+    assert result["accuracy"] == metrics.accuracy_score(truth[8:], said[8:]) > 0.85
+    assert result["kappa"] == pytest.approx(metrics.cohen_kappa_score(truth[8:], said[8:]))
+    by_class = metrics.classification_report(truth[8:], said[8:], output_dict=True, zero_division=0)
     for name, scores in result["classes"].items():
-        assert list(scores.values()) == [by_class[name][key] for key in ("support", "precision", "recall")]
+        assert list(scores.values()) == [
+            truth.count(name),
+            by_class[name]["precision"],
+            by_class[name]["recall"],
+        ]
     assert result["balanced_accuracy"] == (by_class["high"]["recall"] + by_class["rest"]["recall"]) / 2
     high = [label == "high" for label in truth[8:]]
     assert result["roc_auc"] == pytest.approx(metrics.roc_auc_score(high, chances[8:]), abs=1e-3)
@@ -50,7 +57,7 @@ def test_the_baselines_get_their_labels_as_late_as_the_model(backtest):
     labels = "aaabbbbbab"
     result = backtest([{"x": 1, "label": label} for label in labels], "--delay", 1)
     # From row 2 on, the last label says aaabbbbb, and the commonest aaaaaabb.
-    assert result["baselines"] == {"last_label": 0.5, "commonest_label": 0.2}
+    assert result["baselines"] == {"last_label": 5 / 8, "commonest_label": 2 / 8}
 
 
 def test_rows_without_a_label_are_only_predicted(backtest):
@@ -205,7 +212,7 @@ def test_a_file_sorted_by_label_is_noted(backtest):
 
 def test_the_printed_table_keeps_users_text_as_text(command, saved):
     printed = command("backtest", saved([{"x": 1, "label": "[bold]\x1b[2J"}] * 4)).out
-    assert "Accuracy 0.750" in " ".join(printed.split())
+    assert "Accuracy 1.000" in " ".join(printed.split())
     assert r"[bold]\x1b[2J" in printed
 
 

@@ -40,12 +40,12 @@ def backtest(tmp_path):
 @pytest.mark.parametrize(("settings", "positive"), [((), "fraud"), (("decision.positive=ok",), "ok")])
 def test_the_scores_agree_with_scikit_learn(backtest, settings, positive):
     scores, predictions = backtest(*settings)
-    predicted = [prediction["predicted"] or "no answer" for prediction in predictions]
+    predicted = [prediction["predicted"] for prediction in predictions[1:]]
     chances = np.array([prediction["probabilities"].get(positive, 0) for prediction in predictions[1:]])
     truths = np.array(LABELS[1:]) == positive
     assert scores["positive"] == positive
-    assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(LABELS, predicted))
-    assert scores["kappa"] == pytest.approx(metrics.cohen_kappa_score(LABELS, predicted))
+    assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(LABELS[1:], predicted))
+    assert scores["kappa"] == pytest.approx(metrics.cohen_kappa_score(LABELS[1:], predicted))
     assert scores["roc_auc"] == pytest.approx(metrics.roc_auc_score(truths, chances), abs=1e-3)
     assert scores["pr_auc"] == pytest.approx(metrics.average_precision_score(truths, chances), abs=2e-3)
     assert scores["log_loss"] == pytest.approx(

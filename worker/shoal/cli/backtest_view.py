@@ -44,6 +44,10 @@ def notes_on(backtest: Backtest, late: bool) -> list[str]:
             f"As in the worker, each label is learned when its row's wait ends, and is {default!r} if none has come. "
             f"That taught {backtest.model.classifier.lessons:,} of the {backtest.summary.rows:,} rows."
         )
+    if (unanswered := backtest.summary.scores()["unanswered"]) > 1:
+        notes.append(
+            f"Labelled rows that came before the first lesson, and so are in no score: {unanswered:,}."
+        )
     if _seems_sorted(backtest.summary.scores()):
         notes.append(
             "The rows seem sorted by label, which makes the scores too good. Order them by time, or shuffle."
@@ -60,7 +64,7 @@ def notes_on(backtest: Backtest, late: bool) -> list[str]:
 def _seems_sorted(scores: dict[str, Any]) -> bool:
     """The label changes no more often than it must, though the later classes are not rare."""
     sizes = [each["rows"] for each in scores["classes"].values()]
-    if len(sizes) < 2 or sizes[1] < 10:
+    if len(sizes) < 2 or sizes[1] < 10 or scores["accuracy"] is None:
         return False
     return bool(round(sum(sizes) * (1 - scores["baselines"]["last_label"])) <= len(sizes))
 

@@ -9,6 +9,8 @@ from shoal.config import Settings
 from shoal.kernels.arrays import Doubles
 from shoal.learners.batch import NO_TEXT
 from shoal.learners.classifier.classifier import Classifier
+from shoal.learners.decision import absent_classes, other_spelling
+from shoal.learners.forecaster.scale import number_in
 from shoal.learners.labels import class_name
 from shoal.learners.settings import Decision
 from shoal.monitor.served import Answered, Scored
@@ -49,15 +51,12 @@ def limits_reached(counts: Mapping[str, int]) -> Iterator[Fault]:
 
 def unknown_classes(decision: Decision, classifier: Classifier) -> Iterator[Fault]:
     """A class may be rare, so it gets time to come, unless one of nearly its name has come instead."""
-    named = list(decision.costs) if decision.positive is None else [decision.positive]
-    setting = "decision.costs" if decision.costs else "decision.positive"
-    known = list(map(class_name, classifier.classes)) if named else []
-    for name in (name for name in named if name not in known):
-        alike = [other for other in known if plain_name(other) == plain_name(name)]
-        if alike or classifier.lessons >= _LESSONS_FOR_A_CLASS:
-            hint = (
-                f"Did you mean {alike[0]}?" if alike else f"Its classes are {preview(', '.join(known), 200)}."
-            )
+    for name in absent_classes(decision, classifier.classes):
+        spelled = other_spelling(name, classifier.classes)
+        if spelled is not None or classifier.lessons >= _LESSONS_FOR_A_CLASS:
+            known = preview(", ".join(map(class_name, classifier.classes)), 200)
+            hint = f"Its classes are {known}." if spelled is None else f"Did you mean {spelled}?"
+            setting = "decision.costs" if decision.costs else "decision.positive"
             lessons = f"after {classifier.lessons:,} lessons the model knows no such class"
             yield Fault("unknown_class", f"{setting} names {name}, but {lessons}. {hint}", name)
 
@@ -87,7 +86,7 @@ class FaultWatch:
         if self._labels <= 0:
             return
         if scored.classes != self._classes:
-            self._classes, self._numbers = scored.classes, np.array(list(map(_number, scored.classes)))
+            self._classes, self._numbers = scored.classes, np.array(list(map(number_in, scored.classes)))
         wrong = (scored.predicted >= 0) & (scored.predicted != scored.truth)
         self._misses.append(
             self._numbers[np.stack([scored.truth[wrong], scored.predicted[wrong]])[:, :_LABELS]]
@@ -136,13 +135,6 @@ def _unknown_features(outcome: Answered, classifier: Classifier, share: float) -
     )
 
 
-def _number(name: str) -> float:
-    try:
-        return float(name)
-    except ValueError:
-        return np.nan
-
-
 def plain_name(name: str) -> str | float:
     """The same for `Fraud` and `fraud`, and for `1` and `+1`."""
-    return name.strip().casefold() if np.isnan(number := _number(name)) else number
+    return name.strip().casefold() if np.isnan(number := number_in(name)) else number

@@ -21,13 +21,13 @@ _ODDS_BINS = np.linspace(-21, 21, 8400)  # Of log odds, so that rare classes' sm
 
 
 class Summary:
-    """Every labelled row counts, and no answer is a wrong answer. A class is a place in `names`."""
+    """Rows that came before the first lesson are counted apart, and in no score. A class is a place in `names`."""
 
     def __init__(self, expected_rows: int, positive: str | None = None) -> None:
         self.rows, self._positive = 0, positive
         self.span = max(_ROWS_A_SPAN, -(-expected_rows // _TIMELINE_SPANS))
         self.timeline = np.zeros((_TIMELINE_SPANS, 2 + len(BASELINES)), np.int64)
-        """For each span of rows: the labelled ones, and those that the model and each baseline got right."""
+        """For each span of rows: the scored ones, and those that the model and each baseline got right."""
         self.calibration = np.zeros((_CONFIDENCE_BINS, 3))
         """For each bin of the likeliest class's probability: answers, their summed probability, and the right ones."""
         self.confusion = Counter[tuple[int, int]]()
@@ -50,28 +50,30 @@ class Summary:
         truth = np.array(self._admit(map(class_name, classes)), np.int64)[truths[labelled]]
         predicted = np.append(known, NO_ANSWER)[outcome.chosen[labelled]]
         right = np.column_stack([truth, predicted, guesses[labelled]]) == truth[:, None]
-        _add_at(self.timeline, (self.rows + labelled) // self.span, right.T)
+        answered = predicted != NO_ANSWER
+        _add_at(self.timeline, (self.rows + labelled) // self.span, right.T & answered)
         self.confusion.update(zip(truth.tolist(), predicted.tolist(), strict=True))
         self.rows += len(truths)
-        if (answered := predicted != NO_ANSWER).any():
+        if answered.any():
             self._add_chances(answers, labelled[answered], truth[answered], known)
 
     def scores(self) -> dict[str, Any]:
         """Plain values, for JSON. A score that has no rows to stand on is None."""
-        labelled, right, *guessed = self.timeline.sum(axis=0).tolist()
+        scored, right, *guessed = self.timeline.sum(axis=0).tolist()
         classes = self._by_class()
-        recalls = [scores["recall"] for scores in classes.values()]
+        recalls = [scores["recall"] for scores in classes.values() if scores["recall"] is not None]
         return {
             "rows": self.rows,
-            "labelled": labelled,
-            "accuracy": _share(right, labelled),
+            "labelled": self.confusion.total(),
+            "unanswered": self.confusion.total() - scored,
+            "accuracy": _share(right, scored),
             "balanced_accuracy": _share(sum(recalls), len(recalls)),
-            "kappa": self._kappa(right, labelled),
+            "kappa": self._kappa(right, scored),
             "log_loss": _share(self._loss, float(self.calibration[:, 0].sum())),
             "calibration_error": self._calibration_error(),
             **self._ranking_scores(list(classes)),
             "baselines": {
-                name: _share(count, labelled) for name, count in zip(BASELINES, guessed, strict=True)
+                name: _share(count, scored) for name, count in zip(BASELINES, guessed, strict=True)
             },
             "classes": classes,
         }
@@ -130,23 +132,24 @@ class Summary:
         }
 
     def _margins(self) -> tuple[Counter[int], Counter[int]]:
-        """How often each class was the label, and the answer."""
+        """How often each class was the label, and the answer, among the rows that got one."""
         labelled, predicted = Counter[int](), Counter[int]()
         for (truth, answer), count in self.confusion.items():
-            labelled[truth] += count
+            labelled[truth] += count * (answer != NO_ANSWER)
             predicted[answer] += count
         return labelled, predicted
 
     def _by_class(self) -> dict[str, dict[str, Any]]:
         """The commonest first."""
         (labelled, predicted), names = self._margins(), self.names
+        rows = Counter({place: count + self.confusion[place, NO_ANSWER] for place, count in labelled.items()})
         return {
             names[place]: {
                 "rows": count,
                 "precision": _share(self.confusion[place, place], predicted[place]),
-                "recall": self.confusion[place, place] / count,
+                "recall": _share(self.confusion[place, place], labelled[place]),
             }
-            for place, count in labelled.most_common()
+            for place, count in rows.most_common()
         }
 
 
