@@ -280,6 +280,8 @@ tests:
       - {series: 'shoal_lessons_total{job="brief", outcome="overloaded"}', values: 0x30 900x40}
       - {series: 'shoal_labels_total{job="bad", outcome="changed"}', values: 0+10x70}
       - {series: 'shoal_labels_total{job="bad", outcome="duplicate"}', values: 0+1x70}
+      - {series: 'shoal_ignored_changes_total{job="bad", reason="truncate"}', values: 0x30 1x40}
+      - {series: 'shoal_ignored_changes_total{job="brief", reason="notice"}', values: 0+1x70}
       - {series: 'shoal_unwatched_features{job="bad"}', values: 44x70}
       - {series: 'shoal_unwatched_features{job="brief"}', values: 0x30 1x40}
       - {series: 'shoal_predictions_total{job="bad"}', values: 0+100x70}
@@ -308,6 +310,11 @@ tests:
         exp_alerts:
           - exp_labels: {job: bad, outcome: changed, severity: info}
             exp_annotations: {summary: Many labels are changed. Only an event's first label is learned.}
+      - alertname: ShoalTableTruncated
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: warning}
+            exp_annotations: {summary: "The change log's table was truncated, but its rows still wait for their labels."}
       - alertname: ShoalFeaturesUnwatched
         eval_time: 65m
         exp_alerts:

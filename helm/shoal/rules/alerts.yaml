@@ -227,7 +227,7 @@ groups:
       - alert: ShoalEventsUnlabelled
         expr: |
           sum by (namespace, job, reason) (
-            rate(shoal_unlabelled_events_total{job!="", reason=~"expired|resent"}[1h])
+            rate(shoal_unlabelled_events_total{job!="", reason=~"expired|resent|no_id"}[1h])
           ) / on (namespace, job) group_left sum by (namespace, job) (rate(shoal_predictions_total{job!=""}[1h]))
           > 0.1 + sum by (namespace, job, reason) (rate(shoal_unlabelled_events_total{job!=""}[1d] offset 1h))
             / on (namespace, job) group_left
@@ -248,6 +248,12 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Many labels are {{ $labels.outcome }}. Only an event's first label is learned.
+
+      - alert: ShoalTableTruncated
+        expr: sum by (namespace, job) (increase(shoal_ignored_changes_total{job!="", reason="truncate"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The change log's table was truncated, but its rows still wait for their labels.
 
       - alert: ShoalFeaturesUnwatched
         expr: max by (namespace, job) (shoal_unwatched_features{job!=""}) > 0

@@ -9,7 +9,7 @@ from shoal.config import Settings
 from shoal.kernels.arrays import Doubles
 from shoal.learners.batch import NO_TEXT
 from shoal.learners.classifier.classifier import Classifier
-from shoal.learners.decision import absent_classes, other_spelling
+from shoal.learners.decision import absent_classes
 from shoal.learners.forecaster.scale import number_in
 from shoal.learners.labels import class_name
 from shoal.learners.settings import Decision
@@ -52,10 +52,11 @@ def limits_reached(counts: Mapping[str, int]) -> Iterator[Fault]:
 def unknown_classes(decision: Decision, classifier: Classifier) -> Iterator[Fault]:
     """A class may be rare, so it gets time to come, unless one of nearly its name has come instead."""
     for name in absent_classes(decision, classifier.classes):
-        spelled = other_spelling(name, classifier.classes)
+        known = list(map(class_name, classifier.classes))
+        spelled = next((other for other in known if plain_name(other) == plain_name(name)), None)
         if spelled is not None or classifier.lessons >= _LESSONS_FOR_A_CLASS:
-            known = preview(", ".join(map(class_name, classifier.classes)), 200)
-            hint = f"Its classes are {known}." if spelled is None else f"Did you mean {spelled}?"
+            listed = preview(", ".join(known), 200)
+            hint = f"Its classes are {listed}." if spelled is None else f"Did you mean {spelled}?"
             setting = "decision.costs" if decision.costs else "decision.positive"
             lessons = f"after {classifier.lessons:,} lessons the model knows no such class"
             yield Fault("unknown_class", f"{setting} names {name}, but {lessons}. {hint}", name)
