@@ -19,6 +19,44 @@ tests:
         eval_time: 30m
         exp_alerts:
           - {exp_labels: {severity: critical}, exp_annotations: *down}
+      - {alertname: ShoalNotReady, eval_time: 4m}
+      - alertname: ShoalNotReady
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: rolling, instance: "0", severity: critical}
+            exp_annotations: {summary: "The replica 0 is not ready, so its partitions may stand still."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'shoal_held_back_seconds{job="bad", topic="events"}', values: 0+60x20}
+      - {series: 'shoal_held_back_seconds{job="slow", topic="events"}', values: 0+60x15 0+60x4}
+    alert_rule_test:
+      - alertname: ShoalInputHeldBack
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {job: bad, topic: events, severity: critical}
+            exp_annotations:
+              summary: A producer's transaction on events does not end, and hides all that came after it.
+
+  - interval: 1m
+    input_series:
+      - {series: 'shoal_discontinuities_total{job="bad", cause="rewound"}', values: 1x90}
+      - {series: 'shoal_discontinuities_total{job="bad", cause="skipped"}', values: 0x90}
+      - {series: 'shoal_discontinuities_total{job="bad", cause="topic_replaced"}', values: 0x70 1x19}
+      - {series: 'process_start_time_seconds{job="bad"}', values: 0x90}
+    alert_rule_test:
+      - alertname: ShoalDiscontinuity
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: bad, cause: rewound, severity: warning}
+            exp_annotations:
+              summary: "Records were lost or repeated by a change to the topics or the offsets: rewound."
+      - alertname: ShoalDiscontinuity
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {job: bad, cause: topic_replaced, severity: warning}
+            exp_annotations:
+              summary: "Records were lost or repeated by a change to the topics or the offsets: topic_replaced."
 
   - interval: 1m
     input_series:

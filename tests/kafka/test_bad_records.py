@@ -57,6 +57,10 @@ def test_bad_records_become_dead_letters_once_and_change_nothing(deployment, sch
     assert [message.key() for message in deployment.read("predictions")] == [b"%d" % e["id"] for e in good]
     schema("event").validate(good[0])
 
+    for role in ("predictions", "dead-letters"):
+        signatures = {message.headers()[-1] for message in deployment.read(role)}
+        assert signatures == {("shoal.deployment", deployment.name.encode())}
+
     *letters, cut = deployment.read("dead-letters")
     for place, (letter, (value, reason, detail)) in enumerate(zip(letters, BAD, strict=True)):
         headers = dict(letter.headers())

@@ -136,3 +136,21 @@ def test_of_two_workers_with_one_name_one_gives_way_and_says_why(deployment):
     assert "Another worker is named twin" in loser.failure()
     deployment.send(labelled_events(100))
     assert len(deployment.records("predictions", 100)) == 100
+
+
+def test_the_newer_group_protocol_goes_through_a_rebalance_and_a_kill(deployment):
+    events, newer = list(labelled_events(3000)), "kafka.group.protocol=consumer"
+    deployment.create(partitions=2).send(map(event_of, events[:1000]))
+    first = deployment.start(newer).ready()
+    second = deployment.start(newer)
+    deployment.send(map(event_of, events[1000:2000]))
+    eventually(lambda: len(partitions(first)) == len(partitions(second.ready())) == 1)
+    (group,) = deployment.admin.describe_consumer_groups([deployment.name]).values()
+    assert group.result().type.name == "CONSUMER"
+
+    deployment.send(map(event_of, events[2000:]))
+    first.kill()
+    successor = deployment.start(newer)
+    deployment.send(map(label_of, events))
+    agreed([second, successor.ready()], "shoal_model_lessons", 3000)
+    assert sorted(prediction["id"] for prediction in deployment.records("predictions")) == list(range(3000))

@@ -102,15 +102,24 @@ def test_expired_offsets_teach_nothing_twice_and_aged_out_records_are_counted(de
 
 def test_added_partitions_are_served_and_labels_still_find_their_events(deployment):
     events = list(labelled_events(200))
-    worker = deployment.create().start("kafka.topic.metadata.refresh.interval.ms=300")
+    worker = deployment.create().start("kafka.session.timeout.ms=30000")
     deployment.send(map(event_of, events))
     worker.wait_for("shoal_waiting_events", 200, seconds=240)
     topic = deployment.topic("events")
     deployment.admin.create_partitions([NewPartitions(topic, 3)])[topic].result()
     eventually(lambda: len(deployment.producer.list_topics(topic).topics[topic].partitions) == 3)
     deployment.send(map(label_of, events), partition=2)
-    worker.wait_for("shoal_model_lessons", 200)
+    worker.wait_for("shoal_model_lessons", 200, seconds=30)
     assert len(deployment.records("predictions")) == 200
+
+    # A successor that takes a killed worker's place at once is given its old partitions, with no rebalance.
+    worker.kill()
+    deployment.admin.create_partitions([NewPartitions(topic, 4)])[topic].result()
+    eventually(lambda: len(deployment.producer.list_topics(topic).topics[topic].partitions) == 4)
+    deployment.send(labelled_events(10, first=200), partition=3)
+    deployment.start("kafka.session.timeout.ms=30000").ready().wait_for(
+        "shoal_predictions_total", 10, seconds=30
+    )
 
 
 def test_a_start_at_the_latest_passes_over_only_what_was_there_before(deployment):

@@ -13,7 +13,11 @@ import uuid
 from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, IsolationLevel, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AdminClient,
+    NewTopic,
+    OffsetSpec,
+)
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.rig.tools import free_port
@@ -149,6 +153,11 @@ class Deployment:
         topic = self.topic(role)
         self.admin.create_topics([NewTopic(topic, partitions, config=configuration)])[topic].result()
         eventually(lambda: self.admin.list_topics(topic, timeout=10).topics[topic].partitions)
+        return self
+
+    def delete(self, role):
+        topic = self.topic(role)
+        self.admin.delete_topics([topic])[topic].result()
         return self
 
     def start(self, *settings, flags=(), **options):

@@ -90,6 +90,19 @@ class Cluster:
         process.kill()
         process.wait()
 
+    @contextlib.contextmanager
+    def frozen(self, node=0):
+        self._processes[node].send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._processes[node].send_signal(signal.SIGCONT)
+
+    def set_produce_quota(self, client_id, bytes_a_second):
+        tool = [*self._java, "kafka.admin.ConfigCommand", "--bootstrap-server", self.address, "--alter"]
+        quota = ["--client", client_id, "--add-config", f"producer_byte_rate={bytes_a_second}"]
+        subprocess.run([*tool, *quota], check=True, capture_output=True)
+
     def bytes_on_disk(self, topic):
         return sum(segment.stat().st_size for segment in self._folder.glob(f"*/{topic}-*/*.log"))
 
@@ -140,7 +153,13 @@ class Cluster:
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
+            "group.consumer.min.session.timeout.ms": 1000,
+            "group.consumer.session.timeout.ms": 5000,
+            "group.consumer.min.heartbeat.interval.ms": 100,
+            "group.consumer.heartbeat.interval.ms": 300,
             "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+            "quota.window.num": 2,
+            "log.cleaner.backoff.ms": 500,
             "auto.create.topics.enable": "false",
             **self._settings,
             "listeners": ",".join(filter(None, [own, self._settings.get("listeners")])),

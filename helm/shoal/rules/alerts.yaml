@@ -11,6 +11,15 @@ groups:
         annotations:
           summary: No replica is ready, so nothing is predicted.
 
+      - alert: ShoalNotReady
+        expr: |
+          max by (namespace, job, instance) (shoal_ready{job!=""}) == 0
+          and on (namespace, job) max by (namespace, job) (shoal_ready{job!=""}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The replica {{ $labels.instance }} is not ready, so its partitions may stand still.
+
       - alert: ShoalStuck
         expr: |
           max by (namespace, job, instance) (time() - shoal_commit_timestamp_seconds{job!=""}) > 120
@@ -30,6 +39,14 @@ groups:
         annotations:
           summary: Input is held back, because its records cannot be read or the schema registry is away.
 
+      # By default Kafka ends any transaction after 15 minutes.
+      - alert: ShoalInputHeldBack
+        expr: max by (namespace, job, topic) (shoal_held_back_seconds{job!=""}) > 900
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A producer's transaction on {{ $labels.topic }} does not end, and hides all that came after it.
+
       - alert: ShoalLagging
         expr: max by (namespace, job) (shoal_lag_seconds{job!=""}) > 60
         for: 10m
@@ -47,6 +64,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Input records were deleted by their topic's retention before they were served.
+
+      - alert: ShoalDiscontinuity
+        # These too are mostly counted at a replica's start.
+        expr: |
+          sum by (namespace, job, cause) (
+            shoal_discontinuities_total{job!=""}
+            and on (namespace, job, instance) time() - process_start_time_seconds{job!=""} < 3600
+          ) > 0
+          or sum by (namespace, job, cause) (increase(shoal_discontinuities_total{job!=""}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Records were lost or repeated by a change to the topics or the offsets: {{ $labels.cause }}."
 
       - alert: ShoalNoSnapshot
         expr: |

@@ -39,7 +39,9 @@ def show_demo(seconds: float) -> None:
     mention_compiling()
     stop = threading.Event()
     with closing(EmbeddedBroker()) as broker, ThreadPoolExecutor(1) as pool:
-        worker = pool.submit(run_worker, broker.settings.model_copy(update={"metrics_port": 0}), stop)
+        worker = pool.submit(
+            run_worker, broker.settings.model_copy(update={"metrics_port": 0}), stop, watch_topics=False
+        )
         try:
             accuracies = _feed(broker, worker, seconds)
         finally:

@@ -21,6 +21,9 @@ TIMEOUT = 10.0
 
 Client = TypeVar("Client", Consumer, Producer, AdminClient)
 
+_TRANSACTION_MS = 10_000
+"""One open transaction holds back every reader of the lessons, so a dead writer's must end soon."""
+
 _READING = {
     "isolation.level": "read_committed",
     "enable.auto.commit": False,
@@ -69,6 +72,17 @@ class Clients:
         self._compression = "lz4"
         self.admin = self._create(AdminClient, {})
 
+    @property
+    def transaction_seconds(self) -> float:
+        """After which Kafka aborts a transaction."""
+        given = self.settings.kafka.get("transaction.timeout.ms")
+        return (int(given.get_secret_value()) if given else _TRANSACTION_MS) / 1000
+
+    @property
+    def classic_protocol(self) -> bool:
+        given = self.settings.kafka.get("group.protocol")
+        return not given or given.get_secret_value().lower() == "classic"
+
     def reader(self, **properties: object) -> Consumer:
         """For reading assigned partitions. It never joins the group, and never commits."""
         return self._create(Consumer, _READING | {"group.id": self.group} | properties)
@@ -81,20 +95,22 @@ class Clients:
         return self.reader(**{"isolation.level": "read_uncommitted"})
 
     def member(self, instance: str) -> Consumer:
-        membership = {
-            "group.id": self.group,
+        """Under the newer protocol the brokers assign and time out, and refuse a static member's successor."""
+        classic = {
             "group.instance.id": instance,
             "partition.assignment.strategy": "cooperative-sticky",
             "session.timeout.ms": 10_000,
             "heartbeat.interval.ms": 500,
-            "max.poll.interval.ms": 60_000,  # How long a stuck replica keeps its partitions.
         }
-        return self._create(Consumer, _READING | membership)
+        stuck = {"max.poll.interval.ms": 60_000}  # How long a stuck replica keeps its partitions.
+        return self.reader(**stuck, **(classic if self.classic_protocol else {}))
 
     def producer(self, instance: str | None = None, **properties: object) -> Producer:
         """Transactional if it has an instance."""
-        # One open transaction holds back every reader of the lessons, so a dead writer's must end soon.
-        transactions = {"transactional.id": f"{self.group}.{instance}", "transaction.timeout.ms": 10_000}
+        transactions = {
+            "transactional.id": f"{self.group}.{instance}",
+            "transaction.timeout.ms": _TRANSACTION_MS,
+        }
         defaults = _WRITING | {"compression.type": self._compression} | (transactions if instance else {})
         return self._create(Producer, defaults | properties)
 

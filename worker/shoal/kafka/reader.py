@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Self
+from typing import Self, TypeVar
 
 import structlog
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
@@ -15,6 +15,8 @@ log = structlog.get_logger()
 
 Heartbeat = Callable[[], None]
 """Called while waiting. It raises InterruptedError to end the wait."""
+
+Answer = TypeVar("Answer")
 
 _REMINDER_SECONDS = 15.0
 _DENIED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
@@ -36,7 +38,7 @@ class Reminder:
             log.warning(event, **details)
 
 
-def patiently(request: Callable[[], int], heartbeat: Heartbeat) -> int:
+def patiently(request: Callable[[], Answer], heartbeat: Heartbeat) -> Answer:
     """Repeat a request until the brokers answer it."""
     reminder = Reminder()
     while True:
@@ -49,10 +51,11 @@ def patiently(request: Callable[[], int], heartbeat: Heartbeat) -> int:
             time.sleep(0.1)
 
 
-def raise_if_denied(error: KafkaError) -> None:
+def raise_if_denied(error: KafkaError, topic: str | None = None) -> None:
     if error.code() in _DENIED:
+        what = f"access to {topic}" if topic else "access"
         raise ShoalError(
-            f"Kafka denied access: {error.str()}. `shoal check` lists the rights that are missing."
+            f"Kafka denied {what}: {error.str()}. `shoal check` lists the rights that are missing."
         )
 
 
@@ -88,14 +91,14 @@ class LogReader:
         self.position = offset
         self._consumer.assign([TopicPartition(self.topic, self._partition, offset)])
 
-    def group_offset(self, topic: str, partition: int, heartbeat: Heartbeat) -> int:
-        """The group's committed offset, once no open transaction can change it. Negative if there is none."""
+    def group_offset(self, topic: str, partition: int, heartbeat: Heartbeat) -> TopicPartition:
+        """The group's commit, once no open transaction can change it. Its offset is negative if there is none."""
 
-        def ask() -> int:
+        def ask() -> TopicPartition:
             (committed,) = self._consumer.committed([TopicPartition(topic, partition)], timeout=2)
             if committed.error:
                 raise KafkaException(committed.error)
-            return committed.offset
+            return committed
 
         return patiently(ask, heartbeat)
 

@@ -1,19 +1,31 @@
 """Writes records in transactions."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    ThrottleEvent,
+    TopicPartition,
+)
 
+from shoal.config import OUTPUTS
 from shoal.errors import ShoalError
 from shoal.formats.chunks import split
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat
 
 log = structlog.get_logger()
+
+Headers = list[tuple[str, str | bytes | None]]
 
 _PATIENCE = 2.0
 _LONGEST_WAIT = 20.0
@@ -38,20 +50,33 @@ class FencedError(Exception):
     """The producer is of no more use, and the last commit's fate may be unknown. Restore everything."""
 
 
+class UsurpedError(FencedError):
+    """Fenced well before the transaction could time out: another producer has taken this one's name."""
+
+
+@dataclass
+class Effort:
+    """What a transaction wrote, before compression, and how long it waited for Kafka."""
+
+    bytes: int = 0
+    seconds: float = 0.0
+
+
 def produce_all(
     producer: Producer,
     topic: str,
     values: Iterable[bytes],
     keys: Iterable[bytes | None],
     heartbeat: Heartbeat,
+    headers: Headers | None = None,
 ) -> None:
     """Waits while the producer's queue is full."""
-    produce = producer.produce
+    produce: Callable[..., None] = producer.produce
     for value, key in zip(values, keys, strict=True):
         try:
-            produce(topic, value, key)
+            produce(topic, value, key, -1, None, None, 0, headers)  # By keyword it takes half as long again.
         except BufferError:
-            produce_one(producer, heartbeat, topic, value=value, key=key)
+            produce_one(producer, heartbeat, topic, value=value, key=key, headers=headers)
 
 
 def produce_one(producer: Producer, heartbeat: Heartbeat, topic: str, **record: Any) -> None:
@@ -64,36 +89,71 @@ def produce_one(producer: Producer, heartbeat: Heartbeat, topic: str, **record: 
 
 
 class Writer:
-    """The first write begins a transaction."""
+    """The first write begins a transaction. Each output names its deployment in a header."""
 
-    def __init__(self, clients: Clients, instance: str, heartbeat: Heartbeat) -> None:
+    def __init__(
+        self,
+        clients: Clients,
+        instance: str,
+        heartbeat: Heartbeat,
+        on_throttle: Callable[[ThrottleEvent], None] = lambda _: None,
+    ) -> None:
         self._clients, self._settings, self._heartbeat = clients, clients.settings, heartbeat
         self._failure: KafkaError | None = None
-        self._producer = clients.producer(instance, on_delivery=self._delivered)
-        self._open = False
+        self._producer = clients.producer(instance, on_delivery=self._delivered, throttle_cb=on_throttle)
+        self._signature: Headers = [("shoal.deployment", self._settings.name.encode())]
+        self._open, self._began, self._effort = False, -float("inf"), Effort()
         # This ends the transaction that a killed predecessor left open, and fences it should it be alive.
         self._insist(lambda: self._producer.init_transactions(_PATIENCE))
+        self.take_effort()
 
     def write_all(self, role: str, values: Iterable[bytes], keys: Iterable[bytes | None]) -> None:
-        topic = self._settings.topic(role)
-        self._within(lambda: produce_all(self._producer, topic, values, keys, self._heartbeat))
+        """For outputs."""
+        topic, values = self._settings.topic(role), list(values)
+        self._effort.bytes += sum(map(len, values))
+        self._within(
+            lambda: produce_all(self._producer, topic, values, keys, self._heartbeat, self._signature)
+        )
 
-    def write(self, role: str, **record: Any) -> None:
+    def write(self, role: str, value: bytes, headers: Sequence[tuple[str, Any]] = (), **record: Any) -> None:
         topic = self._settings.topic(role)
+        record |= {
+            "value": value,
+            "headers": [*headers, *(self._signature if role in OUTPUTS else ())] or None,
+        }
+        self._effort.bytes += len(value)
         self._within(lambda: produce_one(self._producer, self._heartbeat, topic, **record))
 
-    def write_block(self, role: str, name: str, data: bytes, partition: int = 0) -> None:
+    def write_block(self, role: str, name: str, data: bytes, partition: int = 0, **record: Any) -> None:
         for key, value in split(name, data):
-            self.write(role, key=key, value=value, partition=partition)
+            self.write(role, key=key, value=value, partition=partition, **record)
 
-    def commit(self, offsets: Sequence[TopicPartition] = (), consumer: Consumer | None = None) -> None:
-        """The offsets are what fences a replica that has lost its partitions, so a worker always gives them."""
+    def send_offsets(self, offsets: Sequence[TopicPartition], consumer: Consumer) -> None:
+        """They are what fences a replica that has lost its partitions, so a worker always gives them."""
         self._within(lambda: None)
-        if consumer is not None:
-            send, membership = self._producer.send_offsets_to_transaction, consumer.consumer_group_metadata()
-            self._insist(lambda: send(list(offsets), membership, _PATIENCE))
+        send, membership = self._producer.send_offsets_to_transaction, consumer.consumer_group_metadata()
+        self._insist(lambda: send(list(offsets), membership, _PATIENCE))
+
+    def flush(self) -> None:
+        """Wait until each record is delivered or has failed, which takes at most the transaction's time-out."""
+
+        def deliver() -> None:
+            if self._producer.flush(_PATIENCE):
+                raise KafkaException(
+                    KafkaError(KafkaError._TIMED_OUT, "records are undelivered", retriable=True)
+                )
+
+        self._insist(deliver)
+
+    def commit(self) -> None:
+        self._within(lambda: None)
         self._insist(lambda: self._producer.commit_transaction(_PATIENCE))
         self._open = False
+
+    def take_effort(self) -> Effort:
+        """Since it was last taken."""
+        effort, self._effort = self._effort, Effort()
+        return effort
 
     def abort(self) -> None:
         if self._open:
@@ -103,28 +163,45 @@ class Writer:
     def _within(self, write: Callable[[], None]) -> None:
         if not self._open:
             self._insist(self._producer.begin_transaction)
-            self._open, self._failure = True, None
+            self._open, self._failure, self._began = True, None, time.monotonic()
         try:
-            write()
+            with self._timed():
+                write()
         except KafkaException as error:
             self._raise_if_permanent(error.args[0])
-            raise AbortedError(error.args[0].str()) from error
+            raise AbortedError(self._reason(error.args[0])) from error
 
     def _insist(self, call: Callable[[], None]) -> None:
         """A call that timed out may still land, so only the same call may follow it, or else a new producer."""
         deadline = time.monotonic() + _LONGEST_WAIT
         while True:
             try:
-                return call()
+                with self._timed():
+                    return call()
             except KafkaException as exception:
                 error = exception.args[0]
                 self._raise_if_permanent(error)
                 if error.txn_requires_abort():
-                    raise AbortedError(error.str()) from exception
+                    raise AbortedError(self._reason(error)) from exception
+                young = time.monotonic() - self._began < self._clients.transaction_seconds / 2
+                if error.code() == KafkaError._FENCED and young:
+                    raise UsurpedError(error.str()) from exception
                 if not error.retriable() or time.monotonic() > deadline:
-                    raise FencedError(error.str()) from exception
+                    raise FencedError(self._reason(error)) from exception
                 log.warning("waiting for the brokers", error=error.str())
                 self._heartbeat()
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._effort.seconds += time.monotonic() - started
+
+    def _reason(self, error: KafkaError) -> str:
+        """Only the first record that failed tells the topic."""
+        return f"{error.str()} ({self._failure.str()})" if self._failure else error.str()
 
     def _raise_if_permanent(self, error: KafkaError) -> None:
         with suppress(KafkaException):  # A fenced producer raises here too.

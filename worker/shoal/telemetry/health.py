@@ -12,12 +12,19 @@ class Health:
     """Alive as long as the loop turns, even while it restores or waits for the brokers."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self.ready = False
         self._clock = clock
-        self._deadline = clock() + START_SECONDS
+        self._deadline, self._ready_until = clock() + START_SECONDS, clock()
 
     def beat(self) -> None:
         self._deadline = self._clock() + STUCK_SECONDS
+
+    def ready_for(self, seconds: float) -> None:
+        """Readiness runs out, so that a loop that waits somewhere cannot stay ready."""
+        self._ready_until = self._clock() + seconds
+
+    @property
+    def ready(self) -> bool:
+        return self._clock() < self._ready_until
 
     @property
     def alive(self) -> bool:

@@ -17,6 +17,7 @@ from shoal.records.changes.events import IGNORED
 from shoal.records.events import REASONS
 from shoal.replica.replica import Replica
 from shoal.telemetry.declare import Registry
+from shoal.telemetry.discontinuities import Discontinuities
 from shoal.telemetry.drift import DriftMetrics
 from shoal.telemetry.forecasts import ForecastMetrics
 from shoal.telemetry.lag import Lag, LagMetrics
@@ -67,6 +68,7 @@ class Metrics:
         self.missed = registry.counter(
             "missed_records", "Input records that aged out before they were served."
         )
+        self.discontinuities = Discontinuities(registry)
         self._split = registry.counter("split_entities", "Entities seen on several partitions.")
 
     def _declare_labels(self, registry: Registry) -> None:
@@ -104,7 +106,7 @@ class Metrics:
         gauge = registry.gauge
         build = gauge("build_info", "1, under the worker's version.", "version")
         build.labels(version("shoal-worker")).set(1)
-        self.ready = gauge("ready", "1 while this replica serves all that it was given.")
+        self.ready = gauge("ready", "1 while this replica serves all that it was given, and can commit.")
         self._commit_time = gauge(
             "commit_timestamp_seconds",
             "When this replica last ended a transaction well, or found nothing to do.",
@@ -112,6 +114,10 @@ class Metrics:
         )
         self._commit_time.set_to_current_time()
         self.aborts = registry.counter("aborts", "Transactions aborted and done again.")
+        self.throttled = registry.counter("throttled_seconds", "Time for which a quota delayed writes.")
+        self.budget = gauge(
+            "transaction_budget_bytes", "What a transaction may write. A time-out shrinks it.", across="min"
+        )
         self.restarts = registry.counter(
             "restarts", "Times that the worker restored everything from Kafka while running."
         )

@@ -116,7 +116,8 @@ class DeadLetters:
             TopicPartition(self._topic, partition, mark.offset, json.dumps(mark.by_reason))
             for partition, mark in marks.items()
         ]
-        writer.commit(offsets, bookkeeper)
+        writer.send_offsets(offsets, bookkeeper)
+        writer.commit()
 
     def _heartbeat(self) -> None:
         if time.monotonic() > self._give_up_at:

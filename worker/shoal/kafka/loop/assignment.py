@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Mapping
 from concurrent.futures import Executor, Future
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ class Assignment:
     def __init__(
         self,
         clients: Clients,
+        topic_ids: Mapping[str, str],
         inputs: Inputs,
         pipeline: Pipeline,
         metrics: Metrics,
@@ -35,7 +37,7 @@ class Assignment:
     ) -> None:
         self.state_logs: dict[int, StateLog] = {}
         self._clients, self._inputs, self._pipeline, self._metrics = clients, inputs, pipeline, metrics
-        self._pool, self._heartbeat = pool, beat
+        self._topic_ids, self._pool, self._heartbeat = topic_ids, pool, beat
         self._restoring: dict[Source, _Restoring] = {}
         self._joined = False
 
@@ -48,7 +50,13 @@ class Assignment:
         self._joined = True
         for source in sources:
             cancelled = threading.Event()
-            result = self._pool.submit(restore_partition, self._clients, *source, interrupted_by(cancelled))
+            result = self._pool.submit(
+                restore_partition,
+                self._clients,
+                *source,
+                self._topic_ids[source[0]],
+                interrupted_by(cancelled),
+            )
             self._restoring[source] = _Restoring(result, cancelled, time.monotonic())
 
     def drop(self, sources: list[Source]) -> None:
@@ -61,6 +69,10 @@ class Assignment:
                 self._pipeline.drop_partition(partition)
         if sources:
             log.info("gave up partitions", partitions=[f"{topic}/{number}" for topic, number in sources])
+
+    def lose(self, sources: list[Source]) -> None:
+        self._joined = False
+        self.drop(sources)
 
     def cancel(self) -> None:
         for restoring in self._restoring.values():
@@ -80,13 +92,16 @@ class Assignment:
         if restored.state:
             self._pipeline.add_partition(partition, restored.state)
             self.state_logs[partition] = StateLog(self._clients, partition, restored.state, self._heartbeat)
-        self._inputs.start(source, restored.offset)
+        offset, missed, found = restored.input
+        self._inputs.start(source, offset)
         about = log.bind(topic=topic, partition=partition)
-        if restored.missed:
-            about.error("records aged out before they were served", missed=restored.missed)
-            self._metrics.missed.inc(restored.missed)
+        if missed:
+            about.error("records aged out before they were served", missed=missed)
+            self._metrics.missed.inc(missed)
+        for discontinuity in found:
+            self._metrics.discontinuities.report(discontinuity, topic, partition)
         self._metrics.restore_seconds.observe(seconds)
-        about.info("serving a partition", offset=restored.offset, seconds=round(seconds, 2))
+        about.info("serving a partition", offset=offset, seconds=round(seconds, 2))
 
 
 def interrupted_by(event: threading.Event) -> Heartbeat:

@@ -1,7 +1,7 @@
 """The input topics: the group's consumer, and how far each partition has been served."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from shoal.kafka.clients import Clients
 from shoal.kafka.reader import TrimmedError, raise_if_denied
 from shoal.kernels.arrays import Integers
 from shoal.pipeline.batch import LABELS_TOPIC
-from shoal.telemetry.lag import Lag
 
 log = structlog.get_logger()
 
@@ -23,6 +22,8 @@ Source = tuple[str, int]
 """A topic and a partition."""
 Listener = Callable[[list[Source]], None]
 
+_CLEANER_SECONDS = 15.0
+"""A reader that reached the end this lately reads what no compaction has had time for."""
 _FURTHEST_AHEAD_MS = 3_600_000  # What Kafka 4 allows; older brokers accept any timestamp.
 
 
@@ -45,15 +46,22 @@ class Position:
     held: bool = False
     needs_seek: bool = True
     stalled_until: float = 0.0
+    marked: bool = False
+    """Whether this replica has committed it yet."""
+    at_end_at: float = -float("inf")
+    compacted: int = 0
+    """The offsets since the last commit that compaction may have emptied."""
 
 
 class Inputs:
     """An assigned partition stays paused until `start` is called for it."""
 
-    def __init__(self, clients: Clients, instance: str) -> None:
+    def __init__(self, clients: Clients, instance: str, compacted: Collection[str]) -> None:
         self.consumer: Consumer = clients.member(instance)
         self.positions: dict[Source, Position] = {}
-        self._settings = clients.settings
+        self.allowance = 1
+        """The most records that a fetch may give, whatever its own limit."""
+        self._settings, self._compacted = clients.settings, compacted
 
     def subscribe(self, assigned: Listener, revoked: Listener, lost: Listener) -> None:
         """The listeners are called inside `fetch`."""
@@ -90,6 +98,11 @@ class Inputs:
         position = self.positions[source]
         position.offset = message.offset() or 0
         position.time = max(0, min(position.time, message.timestamp()[1]))
+        position.compacted = 0
+        self.stall(source, seconds)
+
+    def stall(self, source: Source, seconds: float) -> None:
+        position = self.positions[source]
         position.needs_seek, position.stalled_until = True, time.monotonic() + seconds
         self.consumer.pause([TopicPartition(*source)])
 
@@ -97,7 +110,7 @@ class Inputs:
         """The next records of the started partitions, by time as far as each partition's own order allows."""
         self._seek()
         try:
-            messages = self.consumer.consume(limit, timeout)
+            messages = self.consumer.consume(min(limit, self.allowance), timeout)
         except KafkaException as error:
             raise DisplacedError(error.args[0].str()) from None
         if notices := [message for message in messages if message.error() is not None]:
@@ -111,22 +124,18 @@ class Inputs:
     def moved(self) -> bool:
         return any(position.offset != position.committed for position in self.positions.values())
 
+    @property
+    def marked(self) -> bool:
+        return all(position.marked for position in self.positions.values())
+
     def commit(self) -> None:
         for position in self.positions.values():
-            position.committed = position.offset
+            position.committed, position.marked, position.compacted = position.offset, True, 0
 
     def rollback(self) -> None:
         for position in self.positions.values():
             position.offset, position.time, position.needs_seek = position.committed, 0, True
-
-    def lags(self) -> dict[Source, Lag]:
-        def end(source: Source) -> int:
-            return self.consumer.get_watermark_offsets(TopicPartition(*source), cached=True)[1]
-
-        return {
-            source: Lag(max(0, end(source) - position.committed), position.time)
-            for source, position in self.positions.items()
-        }
+            position.compacted = 0
 
     def _distrust_the_client(self) -> None:
         """In a rebalance librdkafka pauses every partition, and resumes where it believes that we are."""
@@ -158,9 +167,12 @@ class Inputs:
         timestamps = np.array([message.timestamp()[1] for message in messages], np.int64).clip(0, latest)
         turns = np.full(size, -1)
         for code in set(codes.tolist()):
-            position = self._reading((labels, -1 - code) if labels and code < 0 else (events, code))
+            source = (labels, -1 - code) if labels and code < 0 else (events, code)
+            position = self._reading(source)
             if position and len(new := np.flatnonzero((codes == code) & (offsets >= position.offset))):
                 turns[new] = np.maximum.accumulate(timestamps[new])
+                if source[0] in self._compacted and time.monotonic() - position.at_end_at > _CLEANER_SECONDS:
+                    position.compacted += int(offsets[new[-1]]) + 1 - position.offset - len(new)
                 position.offset, position.time = int(offsets[new[-1]]) + 1, int(timestamps[new[-1]])
         order = np.argsort(turns, kind="stable")[np.count_nonzero(turns < 0) :]
         if not np.array_equal(order, np.arange(size)):
@@ -174,6 +186,7 @@ class Inputs:
         if error.code() == KafkaError._PARTITION_EOF:
             if position:  # This passes the markers of the producers' transactions.
                 position.offset = max(position.offset, notice.offset() or 0)
+                position.at_end_at = time.monotonic()
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:
             if position:
                 raise TrimmedError(f"{notice.topic()} no longer holds offset {position.offset}")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from shoal.kafka.clients import Clients
+from shoal.kafka.loop.ends import Ends
 from shoal.kafka.loop.progress import ProgressWatch
 from shoal.kafka.loop.snapshot_schedule import SnapshotSchedule
 from shoal.kafka.loop.throttle import Throttle
@@ -13,7 +14,8 @@ from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat
 from shoal.kafka.storage.lessons import LessonLog
 from shoal.pipeline.clock import Conditions
-from shoal.telemetry.health import Health
+
+_HELD_BACK_SECONDS = 1.0
 
 
 @dataclass
@@ -24,12 +26,13 @@ class MainLoop:
     lessons: LessonLog
     progress: ProgressWatch
     snapshots: SnapshotSchedule
-    health: Health
+    ends: Ends
     heartbeat: Heartbeat
 
     def run(self, stop: threading.Event) -> None:
         try:
             while not stop.is_set():
+                stop.wait(self.transaction.budget.pause)
                 conditions = self._follow()
                 self._tend()
                 with self.transaction.aborting():
@@ -41,7 +44,7 @@ class MainLoop:
                     self.lessons.catch_up()
                     self.snapshots.write_last()
         finally:
-            self.health.ready = False
+            self.transaction.readiness.withdraw()
 
     def _follow(self) -> Conditions:
         """Take in what the other replicas have done."""
@@ -63,16 +66,45 @@ class MainLoop:
         for state_log in work.assignment.state_logs.values():
             state_log.tend()
         if 0 in work.pipeline.partitions:
-            self.snapshots.start_if_due()
+            self.snapshots.start_if_due(sparing=work.budget.strained)
             work.strays.trim_if_due()
-        stalled = work.processor.intake.report_stalls()
-        work.metrics.describe(work.replica, self.lessons.blocks_read, work.pipeline, work.inputs.lags())
-        self.health.ready = work.assignment.complete and not stalled
+        self.ends.update()
+        lags = self.ends.lags()
+        work.metrics.describe(work.replica, self.lessons.blocks_read, work.pipeline, lags)
+        if work.assignment.complete and self.ends.known:
+            work.readiness.input_waits(any(lag.records for lag in lags.values()))
+        if self._is_held_back("lessons"):
+            for (
+                source
+            ) in work.inputs.positions:  # Each commit keeps a copy of the model until the log returns it.
+                work.inputs.stall(source, _HELD_BACK_SECONDS)
+        restored = work.assignment.complete and work.inputs.marked
+        work.readiness.judge(restored, spare=not work.inputs.positions, obstacle=self._obstacle())
+
+    def _obstacle(self) -> str | None:
+        work = self.transaction
+        if work.processor.intake.report_stalls():
+            return "the input is stalled"
+        if role := next(filter(self._is_held_back, ("lessons", "strays")), None):
+            return f"an open transaction holds back {self.clients.settings.topic(role)}"
+        if not work.inputs.positions and work.watch.silent_seconds > work.readiness.patience:
+            return "the brokers do not answer"
+        return None
+
+    def _is_held_back(self, role: str) -> bool:
+        seconds = self.ends.held_seconds((self.clients.settings.topic(role), 0))
+        return seconds > self.transaction.readiness.patience
 
     def _serve(self, conditions: Conditions) -> None:
+        inputs, budget = self.transaction.inputs, self.transaction.budget
         self.transaction.processor.begin(conditions)
+        inputs.allowance = budget.records_left
         for fetched in self.throttle.batches():
+            budget.spend(records=len(fetched.messages))
             started = time.monotonic()
             self.transaction.processor.put(fetched)
             self.throttle.served(len(fetched.messages), seconds := time.monotonic() - started)
             self.snapshots.worked(seconds)
+            inputs.allowance = budget.records_left
+            if inputs.allowance <= 0:
+                break

@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shoal.kafka.clients import close
+from confluent_kafka import Consumer, TopicPartition
+
+from shoal.kafka.clients import TIMEOUT, Clients, close, closed_in_time
 from shoal.kafka.loop.inputs import Source
+from shoal.kafka.loop.topic_watch import TopicsChangedError
 from shoal.kafka.loop.transaction import Transaction
-
-
-class RepartitionedError(Exception):
-    """An input topic has gained partitions, so the internal topics must be prepared again."""
+from shoal.kafka.reader import Heartbeat, patiently
+from shoal.kafka.sample import ask_coordinator
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def membership(transaction: Transaction, known: list[Source], closing: threading
 
     def assigned(sources: list[Source]) -> None:
         if not set(sources) <= set(known):
-            raise RepartitionedError("an input topic has new partitions")
+            raise TopicsChangedError("an input topic has new partitions")
         assignment.add(sources)
 
     def revoked(sources: list[Source]) -> None:
@@ -32,18 +33,46 @@ def membership(transaction: Transaction, known: list[Source], closing: threading
     def lost(sources: list[Source]) -> None:
         if not closing.is_set():
             transaction.abort("the group went on without this replica")
-        assignment.drop(sources)
+        assignment.lose(sources)
 
     try:
         inputs.subscribe(assigned, revoked, lost)
         yield
-        # A static member that just closed would keep its partitions idle until its session expired.
-        inputs.consumer.unsubscribe()
-        deadline = time.monotonic() + 2
-        while inputs.consumer.assignment() and time.monotonic() < deadline:
-            inputs.consumer.poll(0.02)
-        inputs.consumer.poll(0.05)
+        _leave(inputs.consumer)
     finally:
         closing.set()
         assignment.cancel()
         close(inputs.consumer)
+
+
+def rebalance_for_new_partitions(
+    clients: Clients, instance: str, sources: list[Source], has_served: bool, heartbeat: Heartbeat
+) -> None:
+    """A static member that comes back gets its old partitions and no rebalance, so nobody would get a new one.
+
+    A partition is new if it has no offset, since a replica commits one as soon as it serves it.
+    """
+    asked = [TopicPartition(*source) for source in sources]
+    with closed_in_time(clients.observer()) as observer:
+        commits = patiently(
+            lambda: ask_coordinator(observer, lambda: observer.committed(asked, 2), 0), heartbeat
+        )
+    new = sum(commit.offset < 0 for commit in commits)
+    if not new or (new == len(sources) and not has_served):
+        return
+    with closed_in_time(clients.member(instance)) as member:
+        joined, deadline = threading.Event(), time.monotonic() + TIMEOUT
+        member.subscribe(clients.settings.input_topics, on_assign=lambda *_: joined.set())
+        while not joined.is_set() and time.monotonic() < deadline:
+            heartbeat()
+            member.poll(0.05)
+        _leave(member)
+
+
+def _leave(consumer: Consumer) -> None:
+    """A static member that just closes stays in its group: its partitions idle, and no new one is assigned."""
+    consumer.unsubscribe()
+    deadline = time.monotonic() + 2
+    while consumer.assignment() and time.monotonic() < deadline:
+        consumer.poll(0.02)
+    consumer.poll(0.05)

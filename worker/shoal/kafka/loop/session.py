@@ -3,10 +3,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass
 
 from shoal.kafka.clients import Clients, closed_in_time
 from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment, interrupted_by
+from shoal.kafka.loop.budget import Budget
+from shoal.kafka.loop.ends import Ends
 from shoal.kafka.loop.inputs import Inputs, Source
 from shoal.kafka.loop.intake import Intake
 from shoal.kafka.loop.main_loop import MainLoop
@@ -14,8 +17,10 @@ from shoal.kafka.loop.membership import membership
 from shoal.kafka.loop.outbox import Outbox
 from shoal.kafka.loop.processor import Processor
 from shoal.kafka.loop.progress import ProgressWatch
-from shoal.kafka.loop.snapshot_schedule import SnapshotSchedule
+from shoal.kafka.loop.readiness import Readiness
+from shoal.kafka.loop.snapshot_schedule import SnapshotSchedule, rescue_model
 from shoal.kafka.loop.throttle import Throttle
+from shoal.kafka.loop.topic_watch import TopicsChangedError, TopicWatch
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat, LogReader
 from shoal.kafka.registry import SchemaRegistry
@@ -24,35 +29,39 @@ from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import Writer
 from shoal.pipeline.alerts import Alerts
 from shoal.pipeline.step import Pipeline
-from shoal.telemetry.health import Health
 from shoal.telemetry.metrics import Metrics
 
-_CHORES = 3
-"""A thread each for the progress survey, the snapshots and the reading of alerts."""
+_CHORES = 4
+"""A thread each for the progress survey, the ends, the snapshots and the reading of alerts."""
 _RESTORES = 8
 
 
-def run_session(
-    clients: Clients,
-    start: Start,
-    sources: list[Source],
-    alerts: Alerts,
-    metrics: Metrics,
-    health: Health,
-    beat: Heartbeat,
-    stop: threading.Event,
-) -> None:
+@dataclass(kw_only=True)
+class Lasting:
+    """What outlives a session."""
+
+    clients: Clients
+    start: Start
+    alerts: Alerts
+    metrics: Metrics
+    watch: TopicWatch
+    budget: Budget
+    readiness: Readiness
+
+
+def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: threading.Event) -> None:
+    clients, alerts, metrics, watch = lasting.clients, lasting.alerts, lasting.metrics, lasting.watch
     settings, instance, closing = clients.settings, alerts.instance, threading.Event()
     registry, events_topic = SchemaRegistry(settings), settings.topic("events")
     partition_count = sum(topic == events_topic for topic, _ in sources)
     with ExitStack() as resources:
         hold, until_closing = resources.enter_context, interrupted_by(closing)
         # The writer comes first: it ends any transaction that a predecessor left open in the logs.
-        writer = Writer(clients, instance, beat)
+        writer = Writer(clients, instance, beat, lasting.budget.throttled)
         pipeline, outbox = Pipeline(settings, partition_count), Outbox(settings, writer, registry, beat)
         # Whatever may refuse the settings comes before this, as an upgrade stops the earlier release's workers.
         lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
-        lessons.adopt(start, writer)
+        lessons.adopt(lasting.start, writer)
         strays = StrayLog(clients, hold(LogReader(clients, "strays")), pipeline.shared, beat)
 
         # Background work. Its threads end before the clients that they use are closed.
@@ -62,7 +71,7 @@ def run_session(
         snapshots = SnapshotSchedule(clients, lessons, metrics, chores, until_closing)
 
         # An event's way.
-        inputs = Inputs(clients, instance)
+        inputs = Inputs(clients, instance, watch.compacted)
         intake = Intake(clients, inputs, writer, registry, metrics)
         transaction = Transaction(
             events_topic=events_topic,
@@ -71,11 +80,18 @@ def run_session(
             replica=lessons.replica,
             processor=Processor(intake, pipeline, lessons.replica, outbox, beside),
             alert_turns=AlertTurns(clients, alerts, outbox, partition_count, chores, until_closing),
-            assignment=Assignment(clients, inputs, pipeline, metrics, restores, beat),
+            assignment=Assignment(clients, watch.ids, inputs, pipeline, metrics, restores, beat),
             strays=strays,
             writer=writer,
+            watch=watch,
+            budget=lasting.budget,
+            readiness=lasting.readiness,
             metrics=metrics,
         )
-        throttle = Throttle(settings, inputs)
-        with membership(transaction, sources, closing):
-            MainLoop(clients, transaction, throttle, lessons, progress, snapshots, health, beat).run(stop)
+        throttle, ends = Throttle(settings, inputs), Ends(clients, inputs, chores)
+        try:
+            with membership(transaction, sources, closing):
+                MainLoop(clients, transaction, throttle, lessons, progress, snapshots, ends, beat).run(stop)
+        except TopicsChangedError as error:
+            rescue_model(clients, lessons, error.gone, beat)
+            raise

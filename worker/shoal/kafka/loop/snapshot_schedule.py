@@ -1,6 +1,7 @@
 """Decides when a snapshot is due, and has it written in the background."""
 
 import time
+from collections.abc import Collection
 from concurrent.futures import Executor, Future
 
 import structlog
@@ -10,7 +11,8 @@ from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, TrimmedError
 from shoal.kafka.storage.lessons import LessonLog
-from shoal.kafka.storage.snapshots import SnapshotWriter
+from shoal.kafka.storage.snapshots import SnapshotReader, SnapshotWriter
+from shoal.kafka.topics import create_missing
 from shoal.replica.model import Model
 from shoal.telemetry.metrics import Metrics
 
@@ -18,6 +20,22 @@ log = structlog.get_logger()
 
 # Replaying lessons takes no longer than serving them did, so this bounds the replay after a kill.
 _MOST_WORK_SECONDS = 4.0
+_SPARING_SECONDS = 600.0
+
+
+def rescue_model(clients: Clients, lessons: LessonLog, gone: Collection[str], beat: Heartbeat) -> None:
+    """Once the lessons or the snapshots are deleted, only memory holds the model. Deleting both starts afresh."""
+    lessons_gone, snapshots_gone = (clients.settings.topic(role) in gone for role in ("lessons", "snapshots"))
+    if lessons_gone == snapshots_gone or not clients.settings.topics.manage:
+        return
+    if snapshots_gone:
+        create_missing(clients, {"snapshots": 1})
+        lessons.catch_up()
+    reader, writer = SnapshotReader(clients, beat), SnapshotWriter(clients, beat)
+    while lessons.between_blocks and not any(
+        each.offset >= lessons.offset and reader.load_if_sound(each) for each in reader.list()
+    ):
+        writer.write(lessons.replica.committed, lessons.offset)
 
 
 class SnapshotSchedule:
@@ -32,11 +50,14 @@ class SnapshotSchedule:
     def worked(self, seconds: float) -> None:
         self._work += seconds
 
-    def start_if_due(self) -> None:
+    def start_if_due(self, sparing: bool) -> None:
+        """`sparing` is for a quota, which the snapshots share with the transactions."""
         if self._running and self._running.done():
             self._running.result()
             self._running = None
         due = self._work > _MOST_WORK_SECONDS or time.monotonic() - self._time > self._interval
+        if sparing:
+            due &= time.monotonic() - self._time > _SPARING_SECONDS
         if due and not self._running and self._has_news:
             self._blocks, self._time, self._work = self._lessons.blocks_read, time.monotonic(), 0.0
             model = self._lessons.replica.committed.copy()

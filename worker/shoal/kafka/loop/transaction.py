@@ -9,15 +9,20 @@ from confluent_kafka import TopicPartition
 
 from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment
+from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.inputs import Inputs, Source
 from shoal.kafka.loop.processor import Processor
+from shoal.kafka.loop.readiness import Readiness
+from shoal.kafka.loop.topic_watch import TopicWatch
+from shoal.kafka.storage.continuity import Place
 from shoal.kafka.storage.lessons import write_lessons
 from shoal.kafka.storage.marks import Mark
 from shoal.kafka.storage.strays import StrayLog
-from shoal.kafka.writer import AbortedError, Writer
+from shoal.kafka.writer import AbortedError, FencedError, Writer
 from shoal.pipeline.step import Pipeline
 from shoal.replica.replica import Replica
 from shoal.state.gauges import CLOCK
+from shoal.telemetry.discontinuities import Discontinuity
 from shoal.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
@@ -35,6 +40,10 @@ class Transaction:
     assignment: Assignment
     strays: StrayLog
     writer: Writer
+    # What it answers to.
+    watch: TopicWatch
+    budget: Budget
+    readiness: Readiness
     metrics: Metrics
 
     def commit(self) -> None:
@@ -44,10 +53,13 @@ class Transaction:
         states = self.pipeline.partitions.values()
         changed = self.pipeline.shared.changed or any(each.changed or each.checkpointing for each in states)
         alerts = self.alert_turns.write_due(self.pipeline.partitions)
-        if self.inputs.positions and (self.inputs.moved or changed or alerts):
+        due = changed or alerts or not self.inputs.marked or self.readiness.proof_due
+        if self.inputs.positions and (self.inputs.moved or due):
             self._commit_to_kafka()
         # 5. Only now does any of it count.
         self.pipeline.commit()
+        self.budget.committed(self.writer.take_effort())
+        self._report_compaction()
         self.inputs.commit()
         self.metrics.record(self.processor.outcomes, self.processor.refusals)
         self.alert_turns.committed(alerts, self.processor.outcomes, self.replica.serving)
@@ -61,10 +73,15 @@ class Transaction:
             yield
         except AbortedError as error:
             self.abort(str(error))
+        except FencedError:
+            self.budget.failed(self.writer.take_effort())
+            raise
 
     def abort(self, reason: str) -> None:
         log.warning("aborted a transaction; its work will be done again", reason=reason)
+        self.budget.failed(self.writer.take_effort())
         self.writer.abort()
+        self.writer.take_effort()
         self.pipeline.rollback()
         self.replica.rollback()
         self.inputs.rollback()
@@ -72,21 +89,36 @@ class Transaction:
         self.processor.clear()
 
     def _commit_to_kafka(self) -> None:
+        question = self.watch.before_commit()
         # 1. The outputs are on their way. Each partition's state follows.
+        size = self.budget.slice_bytes(sum(each.checkpointing for each in self.pipeline.partitions.values()))
         for partition, state_log in self.assignment.state_logs.items():
-            state_log.write(self.writer, self.inputs.positions[self.events_topic, partition].offset)
+            offset = self.inputs.positions[self.events_topic, partition].offset
+            written = state_log.write(self.writer, Place(offset, self.watch.ids[self.events_topic]), size)
+            self.budget.spend(checkpoint_bytes=written)
         # 2. The shared logs come last, because an open transaction holds back all their readers.
         self.strays.write(self.writer)
         lessons = [lesson for outcome in self.processor.outcomes for lesson in outcome.lessons]
         block = write_lessons(self.writer, lessons) if lessons else None
         # 3. The offsets of every partition, moved or not: Kafka checks membership only when it gets offsets.
-        self.writer.commit([self._offset(source) for source in self.inputs.positions], self.inputs.consumer)
+        self.writer.send_offsets(list(map(self._offset, self.inputs.positions)), self.inputs.consumer)
+        self.writer.flush()
+        self.watch.confirm(question)
+        self.writer.commit()
+        self.readiness.committed(self.inputs.moved)
         # 4. The log will return these lessons, and the model need not learn them again.
         if block:
             self.replica.sent(block)
 
     def _offset(self, source: Source) -> TopicPartition:
-        """It carries the partition's stream time, from which other replicas tell what may expire."""
-        position, is_events = self.inputs.positions[source], source[0] == self.events_topic
-        clock = self.pipeline.partitions[source[1]].gauges[CLOCK] if is_events else position.time
-        return TopicPartition(*source, position.offset, str(Mark(int(clock))))
+        (topic, partition), position = source, self.inputs.positions[source]
+        mark = Mark(position.time, self.watch.ids[topic])
+        if topic == self.events_topic:
+            state = self.pipeline.partitions[partition]
+            mark = mark._replace(time=int(state.gauges[CLOCK]), waiting=len(state.waiting))
+        return TopicPartition(*source, position.offset, str(mark))
+
+    def _report_compaction(self) -> None:
+        for source, position in self.inputs.positions.items():
+            if position.compacted:
+                self.metrics.discontinuities.report(Discontinuity("compacted", position.compacted), *source)

@@ -11,17 +11,21 @@ from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.kafka import topics
 from shoal.kafka.clients import Clients
+from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.identity import identity
-from shoal.kafka.loop.inputs import DisplacedError
-from shoal.kafka.loop.membership import RepartitionedError
-from shoal.kafka.loop.session import run_session
+from shoal.kafka.loop.inputs import DisplacedError, Source
+from shoal.kafka.loop.membership import rebalance_for_new_partitions
+from shoal.kafka.loop.readiness import Readiness
+from shoal.kafka.loop.session import Lasting, run_session
+from shoal.kafka.loop.topic_watch import TopicsChangedError, TopicWatch
 from shoal.kafka.reader import TrimmedError, patiently
 from shoal.kafka.storage.lessons import Start
 from shoal.kafka.storage.partitions import skip_earlier_events
-from shoal.kafka.writer import AbortedError, FencedError
+from shoal.kafka.writer import AbortedError, FencedError, UsurpedError
 from shoal.kernels.compiling import on_first_compile
 from shoal.pipeline.alerts import Alerts
 from shoal.pipeline.warmup import warm_up
+from shoal.telemetry.discontinuities import Discontinuity
 from shoal.telemetry.health import Health
 from shoal.telemetry.metrics import Metrics
 from shoal.telemetry.server import serve_telemetry
@@ -31,56 +35,79 @@ log = structlog.get_logger()
 _STOP_SECONDS = 5.0
 """How long a stop waits for brokers that do not answer. An unfinished transaction is simply done again."""
 _NAMESAKE_DISPLACEMENTS, _NAMESAKE_SECONDS = 3, 60.0
-_RECOVERABLE = (FencedError, AbortedError, TrimmedError, RepartitionedError, DisplacedError)
+_RECOVERABLE = (FencedError, AbortedError, TrimmedError, TopicsChangedError, DisplacedError)
 
 
-def run_worker(settings: Settings, stop: threading.Event) -> None:
-    """Serve until `stop` is set."""
-    metrics, health = Metrics(), Health()
+def run_worker(settings: Settings, stop: threading.Event, watch_topics: bool = True) -> None:
+    """Serve until `stop` is set. The demo's broker cannot describe its topics, so they cannot be watched."""
+    metrics, health, clients = Metrics(), Health(), Clients(settings)
     with serve_telemetry(settings.metrics_host, settings.metrics_port, metrics, health) as port:
         log.info("serving metrics", host=settings.metrics_host, port=port)
-        Worker(settings, metrics, health, stop).run()
+        Worker(clients, TopicWatch(clients, watch_topics), metrics, health, stop).run()
 
 
 class Worker:
-    def __init__(self, settings: Settings, metrics: Metrics, health: Health, stop: threading.Event) -> None:
-        self._settings, self._metrics, self._health, self._stop = settings, metrics, health, stop
-        self._give_up_at = float("inf")
+    def __init__(
+        self, clients: Clients, watch: TopicWatch, metrics: Metrics, health: Health, stop: threading.Event
+    ) -> None:
+        self._clients, self._watch, self._metrics, self._health = clients, watch, metrics, health
+        self._stop, self._give_up_at = stop, float("inf")
         self._displaced: list[float] = []
 
     def run(self) -> None:
-        clients = Clients(self._settings)
-        with suppress(InterruptedError), identity(self._settings) as instance:
-            log.info("starting", name=self._settings.name, instance=instance)
-            sources = topics.prepare(clients, self._stop.is_set)
-            if self._settings.start == "latest":
-                skip_earlier_events(clients, sources, self._beat)
+        clients, settings = self._clients, self._clients.settings
+        with suppress(InterruptedError), identity(settings) as instance:
+            log.info("starting", name=settings.name, instance=instance)
+            sources = self._prepare(instance, has_served=False)
             on_first_compile(lambda: log.info("compiling the kernels, which is needed only once"))
-            warm_up(self._settings)
-            alerts, start = Alerts(self._settings, instance), Start(self._settings, instance)
+            warm_up(settings)
+            lasting = Lasting(
+                clients=clients,
+                start=Start(settings, instance),
+                alerts=Alerts(settings, instance),
+                metrics=self._metrics,
+                watch=self._watch,
+                budget=Budget(clients.transaction_seconds, self._metrics),
+                readiness=Readiness(clients.transaction_seconds, self._health),
+            )
             # A batch makes thousands of containers, which would set off scans of all that the imports left.
             gc.freeze()
             while not self._stop.is_set():
                 try:
-                    run_session(
-                        clients, start, sources, alerts, self._metrics, self._health, self._beat, self._stop
-                    )
+                    run_session(lasting, sources, self._watchful_beat, self._stop)
                 except _RECOVERABLE as error:
-                    if isinstance(error, DisplacedError):
+                    # Under the newer group protocol, namesakes meet only as producers.
+                    if isinstance(error, DisplacedError if clients.classic_protocol else UsurpedError):
                         self._give_way_to_a_namesake(instance, error)
                     log.warning("restoring from Kafka", reason=str(error))
                     self._metrics.restarts.inc()
-                    if isinstance(error, TrimmedError | RepartitionedError):
+                    if isinstance(error, TrimmedError | TopicsChangedError):
                         patiently(lambda: len(clients.admin.list_topics(timeout=2).brokers), self._beat)
-                        sources = topics.prepare(clients, self._stop.is_set)
+                        sources = self._prepare(instance, has_served=True)
         log.info("stopped")
 
-    def _give_way_to_a_namesake(self, instance: str, error: DisplacedError) -> None:
+    def _prepare(self, instance: str, has_served: bool) -> list[Source]:
+        clients = self._clients
+        sources = topics.prepare(clients, self._stop.is_set)
+        for topic in self._watch.learn(sources, self._beat):
+            self._metrics.discontinuities.report(Discontinuity("topic_replaced"), topic)
+        if clients.classic_protocol:
+            rebalance_for_new_partitions(clients, instance, sources, has_served, self._beat)
+        if clients.settings.start == "latest" and not has_served:
+            skip_earlier_events(clients, sources, self._beat)
+        return sources
+
+    def _give_way_to_a_namesake(self, instance: str, error: Exception) -> None:
         """Two workers of one name would displace each other for ever."""
         now = time.monotonic()
         self._displaced = [then for then in self._displaced if now - then < _NAMESAKE_SECONDS] + [now]
         if len(self._displaced) >= _NAMESAKE_DISPLACEMENTS:
             raise ShoalError(f"Another worker is named {instance} too. Give each its own `instance`. {error}")
+
+    def _watchful_beat(self) -> None:
+        """A session could otherwise wait for ever on a topic that is gone."""
+        self._beat()
+        self._watch.tick()
 
     def _beat(self) -> None:
         self._health.beat()

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import structlog
-from confluent_kafka import TopicPartition
+from confluent_kafka import Message, TopicCollection, TopicPartition
 
 from shoal.errors import DamagedError, NewerFormatError, ShoalError
 from shoal.formats.chunks import Assembler, parse_key, unique_name
-from shoal.kafka.clients import Clients, closed_in_time
+from shoal.kafka.clients import TIMEOUT, Clients, closed_in_time
+from shoal.kafka.decoding import headers_of
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError, bounds, patiently
 from shoal.kafka.sample import sound
+from shoal.kafka.storage.continuity import Continuation, Place, continuation
+from shoal.kafka.storage.marks import mark_of
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import Writer
 from shoal.state.gauges import ERASED
@@ -19,16 +22,17 @@ from shoal.state.partition import PartitionState, restore
 
 log = structlog.get_logger()
 
+_INPUT_HEADER = "shoal.input"
+"""On each record of the state, the id of the topic that its input offset belongs to."""
+
 
 class Restored(NamedTuple):
     state: PartitionState | None
     """None for a partition of the labels topic."""
-    offset: int
-    """Where its input continues."""
+    input: Continuation
     lessons_end: int
     strays_end: int
     """The earlier owner's last commit lies before these, so both logs must be read that far first."""
-    missed: int
 
 
 def skip_earlier_events(clients: Clients, sources: Sequence[tuple[str, int]], heartbeat: Heartbeat) -> None:
@@ -48,47 +52,67 @@ def skip_earlier_events(clients: Clients, sources: Sequence[tuple[str, int]], he
         patiently(commit_if_new, heartbeat)
 
 
-def restore_partition(clients: Clients, topic: str, partition: int, heartbeat: Heartbeat) -> Restored:
-    settings = clients.settings
-    is_events = topic == settings.topic("events")
+def topic_id(clients: Clients, topic: str) -> str:
+    (described,) = clients.admin.describe_topics(TopicCollection([topic]), request_timeout=TIMEOUT).values()
+    return str(described.result().topic_id)
+
+
+def restore_partition(
+    clients: Clients, topic: str, partition: int, current_id: str, heartbeat: Heartbeat
+) -> Restored:
+    settings, state, stored = clients.settings, None, None
     with LogReader(clients, "state", partition) as reader:
         # This comes first, because it waits for the earlier owner's open transaction to end.
-        offset = reader.group_offset(topic, partition, heartbeat)
-        state = _read_state(reader, partition, heartbeat) if is_events else None
+        commit = reader.group_offset(topic, partition, heartbeat)
+        if topic == settings.topic("events"):
+            state, stored = _read_state(reader, partition, heartbeat)
     first, end = bounds(clients, topic, partition, heartbeat)
-    if offset < 0 and state and state.input_offset is not None:
-        offset = state.input_offset
-        log.warning(
-            "the group's offset has expired; going on from the state's", partition=partition, offset=offset
-        )
-    elif offset < 0:
-        offset = first
-    if offset > end:
+    going_on = continuation(
+        commit.offset, mark_of(commit), stored, Place(first, current_id), state is not None
+    )
+    if going_on.offset > end:
         raise ShoalError(
-            f"Partition {partition} of {topic} ends at offset {end}, but {offset} records were served. If the topic "
-            f"was replaced, reset the offsets of the group {clients.group} with kafka-consumer-groups.sh."
+            f"Partition {partition} of {topic} ends at offset {end}, but the worker would go on at {going_on.offset}. "
+            f"Say where it should, by resetting the offsets of the group {clients.group} with kafka-consumer-groups.sh."
         )
+    if commit.offset < 0 and stored and not going_on.found:
+        log.warning(
+            "the group's offset has expired; going on from the state's",
+            partition=partition,
+            offset=stored.offset,
+        )
+    if state and stored and stored.topic_id != current_id:
+        state.input_offset = None  # So that the first commit stores the id, even at the same offset.
+        state.commit()
     lessons, strays = (bounds(clients, settings.topic(of), 0, heartbeat)[1] for of in ("lessons", "strays"))
-    return Restored(state, max(offset, first), lessons, strays, max(0, first - offset))
+    return Restored(state, going_on, lessons, strays)
 
 
-def _read_state(reader: LogReader, partition: int, heartbeat: Heartbeat) -> PartitionState:
+def _read_state(
+    reader: LogReader, partition: int, heartbeat: Heartbeat
+) -> tuple[PartitionState, Place | None]:
+    last: Message | None = None
+
+    def blocks() -> Iterator[bytes]:
+        nonlocal last
+        first, end = reader.bounds(heartbeat)
+        reader.seek(first)
+        assembler = Assembler()
+        for last in reader.read_until(end, heartbeat):
+            if block := assembler.add(parse_key(last.key()), last.value(), last.offset() or 0):
+                yield block.data
+
     while True:
         try:
-            return restore(_blocks(reader, heartbeat))
+            state = restore(blocks())
         except TrimmedError:
             continue  # The earlier owner's last checkpoint took effect meanwhile.
         except (DamagedError, NewerFormatError) as error:
             raise ShoalError(f"Cannot restore partition {partition} of {reader.topic}. {error}") from error
-
-
-def _blocks(reader: LogReader, heartbeat: Heartbeat) -> Iterator[bytes]:
-    first, end = reader.bounds(heartbeat)
-    reader.seek(first)
-    assembler = Assembler()
-    for message in reader.read_until(end, heartbeat):
-        if block := assembler.add(parse_key(message.key()), message.value(), message.offset() or 0):
-            yield block.data
+        if last is None or state.input_offset is None:
+            return state, None
+        noted = dict(headers_of(last)).get(_INPUT_HEADER) or b""
+        return state, Place(state.input_offset, noted.decode(errors="replace"))
 
 
 class StateLog:
@@ -99,13 +123,16 @@ class StateLog:
         self._checkpoint_offset: int | None = None
         self._checkpoint_time = time.monotonic()
 
-    def write(self, writer: Writer, input_offset: int) -> None:
-        state = self._state
-        blocks = [state.next_slice()] if state.checkpointing else []
-        if blocks or state.changed or state.input_offset != input_offset:
-            blocks.append(state.delta(input_offset))
+    def write(self, writer: Writer, place: Place, slice_bytes: int) -> int:
+        """Returns how many bytes of a checkpoint it wrote."""
+        state, headers = self._state, [(_INPUT_HEADER, place.topic_id.encode())]
+        blocks = [state.next_slice(slice_bytes)] if state.checkpointing else []
+        checkpoint_bytes = sum(map(len, blocks))
+        if blocks or state.changed or state.input_offset != place.offset:
+            blocks.append(state.delta(place.offset))
         for block in blocks:
-            writer.write_block("state", unique_name("state"), block, self._partition)
+            writer.write_block("state", unique_name("state"), block, self._partition, headers=headers)
+        return checkpoint_bytes
 
     def tend(self) -> None:
         """Between transactions: trim behind a finished checkpoint, or begin one."""

@@ -9,7 +9,7 @@ from shoal.kafka.clients import Clients
 from shoal.kafka.commands.check.verdicts import SECONDS, Finding, Verdicts, failure, passed, warning
 from shoal.kafka.commands.control import Deployment
 from shoal.kafka.sample import stretches
-from shoal.kafka.storage.partitions import restore_partition
+from shoal.kafka.storage.partitions import restore_partition, topic_id
 from shoal.kafka.topics import INTERNAL, partition_counts
 from shoal.pipeline.alerts import Alerts
 from shoal.pipeline.step import Pipeline
@@ -83,7 +83,7 @@ def check_state(clients: Clients) -> Verdicts:
     sources = [(topic, number) for topic in settings.input_topics for number in range(counts.get(topic, 0))]
 
     def missed_in(source: tuple[str, int]) -> int:
-        return restore_partition(clients, *source, lambda: None).missed
+        return restore_partition(clients, *source, topic_id(clients, source[0]), lambda: None).input.missed
 
     with ThreadPoolExecutor(_RESTORES) as pool:
         missed = sum(pool.map(missed_in, sources))

@@ -1,0 +1,73 @@
+"""A worker that cannot commit either finds a way to, or is not ready."""
+
+import json
+import random
+
+from confluent_kafka import Producer
+
+from tests.rig.deployment import eventually
+from tests.rig.streams import labelled_events
+
+IMPATIENT = "kafka.transaction.timeout.ms=1000"
+
+
+def open_transaction(deployment, role, values):
+    producer = Producer(deployment.client | {"transactional.id": f"upstream-{deployment.name}"})
+    producer.init_transactions()
+    producer.begin_transaction()
+    for value in values:
+        producer.produce(deployment.topic(role), json.dumps(value).encode())
+    assert producer.flush(60) == 0
+    return producer
+
+
+def not_ready(worker):
+    eventually(lambda: worker.get("/readyz")[0] == 503)
+    assert (worker.get("/healthz")[0], worker.metric("shoal_ready")) == (200, 0)
+
+
+def test_under_a_quota_a_backlog_and_a_checkpoint_go_through_in_smaller_transactions(kafka, deployment):
+    chance = random.Random(0)
+    events = [{"id": n, "features": {"note": chance.randbytes(1000).hex()}} for n in range(2000)]
+    kafka.set_produce_quota(deployment.name, 1_000_000)
+    deployment.create().send(events)
+    worker = deployment.start(IMPATIENT, "labels.erase_within=1ms")
+    assert sorted(each["id"] for each in deployment.records("predictions", 2000, 240)) == list(range(2000))
+    checkpoint = deployment.end("state")
+    deployment.produce(None, key="0")  # A tombstone asks for a checkpoint, which the topic is trimmed behind.
+    deployment.flush()
+    eventually(lambda: deployment.read("state")[0].offset() >= checkpoint, pause=0.5)
+    assert worker.logs("throttle the worker's writes")
+    assert worker.metric("shoal_throttled_seconds_total") > 0
+
+
+def test_each_standstill_shows_as_not_ready_and_ends_by_itself(kafka, deployment):
+    events = list(labelled_events(400))
+    worker = deployment.create().start(IMPATIENT).ready()
+
+    deployment.send(events[:100])
+    worker.wait_for("shoal_model_lessons", 100)
+
+    stranger = open_transaction(deployment, "lessons", [{}])
+    eventually(lambda: [each for each in worker.logs("not ready") if "holds back" in each["reason"]])
+    not_ready(worker)
+    deployment.send(events[100:200])
+    stranger.abort_transaction()
+    worker.ready().wait_for("shoal_model_lessons", 200)
+
+    with kafka.frozen():
+        not_ready(worker)
+    deployment.send(events[200:])
+    worker.ready()
+    assert [each["model_lessons"] for each in deployment.records("predictions", 400)] == list(range(400))
+
+
+def test_an_open_transaction_upstream_is_not_lag(deployment):
+    worker = deployment.create().start(IMPATIENT).ready()
+    upstream = open_transaction(deployment, "events", labelled_events(500))
+    worker.wait_for("shoal_held_back_seconds", 1)
+    assert (worker.metric("shoal_lag_records"), worker.metric("shoal_lag_seconds")) == (0, 0)
+    worker.ready()
+    upstream.commit_transaction()
+    worker.wait_for("shoal_predictions_total", 500)
+    eventually(lambda: worker.metric("shoal_held_back_seconds") == 0)

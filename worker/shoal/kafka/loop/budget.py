@@ -1,0 +1,105 @@
+"""How many bytes a transaction may write, so that it commits in time whatever the brokers let through."""
+
+import time
+
+import structlog
+from confluent_kafka import ThrottleEvent
+
+from shoal.kafka.writer import Effort
+from shoal.state.partition import SLICE_BYTES
+from shoal.telemetry.metrics import Metrics
+
+log = structlog.get_logger()
+
+_SMALLEST, _LARGEST = 4 << 10, 128 << 20
+# A quota lets about ten seconds' worth through at once. Growing faster would overshoot it by a whole time-out.
+_GROWTH, _CUT = 1.25, 8
+_SLOW_SHARE = 0.2
+"""Of the transaction's time-out."""
+_RECENT_SECONDS = 60.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 2.0
+
+
+class Budget:
+    """Half is for input records, at what one has lately cost, and half for checkpoints. It outlives sessions."""
+
+    def __init__(self, transaction_seconds: float, metrics: Metrics) -> None:
+        self._slow, self._metrics = _SLOW_SHARE * transaction_seconds, metrics
+        self._record_bytes, self._records, self._checkpoint_bytes, self._failures = 1000.0, 0, 0, 0
+        self._throttled_at = self._shrunk_at = self._told_at = -float("inf")
+        self._resize(_LARGEST)
+
+    @property
+    def records_left(self) -> int:
+        """How many more this transaction may take. Each may take one."""
+        return max(1, int(self._bytes / 2 / self._record_bytes)) - self._records
+
+    def slice_bytes(self, checkpoints: int) -> int:
+        """For each of this many that are under way."""
+        return max(_SMALLEST // 2, min(self._bytes // 2, SLICE_BYTES) // max(1, checkpoints))
+
+    @property
+    def strained(self) -> bool:
+        return time.monotonic() - self._shrunk_at < _RECENT_SECONDS
+
+    @property
+    def pause(self) -> float:
+        """Seconds to wait before the next try. One failure is routine in a rebalance."""
+        return min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(self._failures, 10)) if self._failures > 1 else 0
+
+    def spend(self, records: int = 0, checkpoint_bytes: int = 0) -> None:
+        self._records += records
+        self._checkpoint_bytes += checkpoint_bytes
+
+    def committed(self, effort: Effort) -> None:
+        # Without a quota, a slow commit need not be a large one, and smaller ones would only do less.
+        if effort.seconds > self._slow and self._is_throttled:
+            self._shrink(effort.bytes * self._slow / effort.seconds)
+        elif effort.bytes * 4 > self._bytes or self.records_left <= 0:
+            self._resize(self._bytes * _GROWTH)
+        if effort.bytes:
+            self._failures = 0
+        self._settle(effort)
+
+    def failed(self, effort: Effort) -> None:
+        self._failures += 1
+        if effort.seconds > self._slow:
+            self._shrink(min(self._bytes, effort.bytes) / _CUT)
+            log.warning(
+                "a transaction took too long, so the next will be smaller",
+                bytes=effort.bytes,
+                next_bytes=self._bytes,
+                throttled_by_a_quota=self._is_throttled,
+            )
+        self._settle(effort)
+
+    def throttled(self, event: ThrottleEvent) -> None:
+        """The producer's callback."""
+        if not event.throttle_time:
+            return
+        self._throttled_at = time.monotonic()
+        self._metrics.throttled.inc(event.throttle_time)
+        if self._throttled_at - self._told_at > _RECENT_SECONDS:
+            self._told_at = self._throttled_at
+            log.warning(
+                "the brokers throttle the worker's writes; raise its quota",
+                broker=event.broker_id,
+                seconds=event.throttle_time,
+            )
+
+    @property
+    def _is_throttled(self) -> bool:
+        return time.monotonic() - self._throttled_at < _RECENT_SECONDS
+
+    def _settle(self, effort: Effort) -> None:
+        if self._records:
+            self._record_bytes = max(1, (effort.bytes - self._checkpoint_bytes) / self._records)
+        self._records = self._checkpoint_bytes = 0
+
+    def _shrink(self, size: float) -> None:
+        self._shrunk_at = time.monotonic()
+        self._resize(min(self._bytes, size))
+
+    def _resize(self, size: float) -> None:
+        self._bytes = max(_SMALLEST, min(int(size), _LARGEST))
+        self._metrics.budget.set(self._bytes)
