@@ -69,6 +69,7 @@ def _fitting(sheet: Sheet, dates: list[str], example: str) -> list[str]:
 
 def parsed(date: str, text: str) -> str:
     if date == "ISO 8601":
+        text = rf"regexp_replace({text}, '(Z|[+-]\d\d:\d\d)\[.*\]$', '\1')"  # Java adds the region.
         # Python's and JavaScript's ISO 8601 may leave out the seconds, and DuckDB's may not.
         moment = rf"try_cast(regexp_replace({text}, '([T ]\d\d:\d\d)([Z+-])', '\1:00\2') AS TIMESTAMPTZ)"
     else:
