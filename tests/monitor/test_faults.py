@@ -97,6 +97,16 @@ def test_most_events_have_no_feature_that_the_model_knows(change, share, is_faul
     assert ["It knows: x0, x1" in message for message in messages] == [True] * is_fault
 
 
+def test_a_young_model_has_yet_to_meet_sparse_features():
+    names = np.random.default_rng(0).integers(200, size=3000).tolist()
+    events = [
+        {"id": number, "features": {f"word {name}": 1}, "label": name % 2}
+        for number, name in enumerate(names)
+    ]
+    unlabelled = [{"features": event["features"]} for event in events]
+    assert faults_of(events[:30] + unlabelled[30:1000] + events[1000:]) == {}
+
+
 @pytest.mark.parametrize(
     ("section", "limit", "value"),
     [

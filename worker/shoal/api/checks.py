@@ -6,7 +6,7 @@ from collections.abc import Collection
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.decision import absent_classes
 from shoal.learners.settings import Decision
-from shoal.pipeline.backtest import other_spelling
+from shoal.monitor.faults import other_spelling
 from shoal.records.preview import preview
 
 _SETTLED = 30

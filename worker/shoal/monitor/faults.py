@@ -1,6 +1,6 @@
 """Faults in the settings or the input, under which the worker goes on answering but the answers mislead."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from shoal.learners.batch import NO_TEXT
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.decision import absent_classes
 from shoal.learners.forecaster.scale import number_in
-from shoal.learners.labels import class_name
+from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import Decision
 from shoal.monitor.served import Answered, Scored
 from shoal.records.outputs.alerts import FaultKind
@@ -22,7 +22,7 @@ _EVENTS, _LABELS = 200, 500
 _LONGEST_REST = 10_000
 """Labels seldom change their nature, so ever more of them pass between two looks."""
 _MANY_NUMBERS, _LEAST_MISSES, _NEAR = 30, 100, 0.5
-_LESSONS_FOR_A_CLASS = 1000
+_LESSONS_FOR_A_CLASS, _LESSONS_A_FEATURE = 1000, 3
 _LIMITS = {
     "classes": "The model is full of classes (model.max_classes), so lessons of new ones are refused.",
     "old_classes": "The model was full of classes (model.max_classes), so it forgot those long unseen.",
@@ -53,7 +53,7 @@ def unknown_classes(decision: Decision, classifier: Classifier) -> Iterator[Faul
     """A class may be rare, so it gets time to come, unless one of nearly its name has come instead."""
     for name in absent_classes(decision, classifier.classes):
         known = list(map(class_name, classifier.classes))
-        spelled = next((other for other in known if plain_name(other) == plain_name(name)), None)
+        spelled = other_spelling(name, known)
         if spelled is not None or classifier.lessons >= _LESSONS_FOR_A_CLASS:
             listed = preview(", ".join(known), 200)
             hint = f"Its classes are {listed}." if spelled is None else f"Did you mean {spelled}?"
@@ -121,6 +121,10 @@ def _count_blank(outcome: Answered, classifier: Classifier) -> int:
     table, missing = outcome.table, outcome.answers.missing
     if not missing or len(missing) < classifier.sizes()["features"]:
         return 0
+    if classifier.lessons < min(
+        _LABELS, _LESSONS_A_FEATURE * len(missing)
+    ):  # It is still meeting sparse ones.
+        return 0
     known = np.array([name in missing for name in table.names], np.bool_)
     usable = known[table.columns] & (~np.isnan(table.numbers) | (table.words != NO_TEXT))
     by_row = np.diff(np.append(0, usable.cumsum())[table.starts])
@@ -134,6 +138,12 @@ def _unknown_features(outcome: Answered, classifier: Classifier, share: float) -
         f"{share:.0%} of the latest events have no value of any feature that the model knows, so they all get "
         f"much the same answer. It knows: {known}. They carry: {given or 'none'}.",
     )
+
+
+def other_spelling(name: str, classes: Iterable[Label]) -> str | None:
+    """A class that was probably meant: `fraud` for `Fraud`, or `+1` for `1`."""
+    others = (other for other in map(class_name, classes) if other != name)
+    return next((other for other in others if plain_name(other) == plain_name(name)), None)
 
 
 def plain_name(name: str) -> str | float:

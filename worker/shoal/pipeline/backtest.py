@@ -9,8 +9,8 @@ from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.learners.decision import absent_classes
 from shoal.learners.forecaster.scale import number_in
-from shoal.learners.labels import Label, class_name
-from shoal.monitor.faults import plain_name
+from shoal.learners.labels import class_name
+from shoal.monitor.faults import other_spelling
 from shoal.monitor.forecast_scores import ForecastScores
 from shoal.monitor.summary import Summary
 from shoal.pipeline.batch import Batch, Outcome
@@ -48,12 +48,6 @@ def require_classes(names: Collection[str], settings: Settings) -> None:
                 "Quantities need `target: number`, which is not available yet. Cut them into a few bands first, "
                 "or raise that limit if they are classes."
             )
-
-
-def other_spelling(name: str, classes: Iterable[Label]) -> str | None:
-    """A class that was probably meant: `fraud` for `Fraud`, or `+1` for `1`."""
-    others = (other for other in map(class_name, classes) if other != name)
-    return next((other for other in others if plain_name(other) == plain_name(name)), None)
 
 
 class Backtest:

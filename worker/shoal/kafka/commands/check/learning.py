@@ -7,8 +7,7 @@ from shoal.config import Settings
 from shoal.kafka.commands.check.verdicts import ENOUGH, Verdicts, failure, note, suggestion, warning
 from shoal.learners.decision import absent_classes
 from shoal.learners.labels import class_name
-from shoal.monitor.faults import FaultWatch, plain_name
-from shoal.pipeline.backtest import other_spelling
+from shoal.monitor.faults import FaultWatch, other_spelling, plain_name
 from shoal.pipeline.batch import Batch
 from shoal.pipeline.step import Pipeline
 from shoal.records.events import is_of_a_period
