@@ -20,6 +20,13 @@ from tests.rig.streams import labelled_events
 
 SIGNER = ROOT / "tests/rig/signer"
 IAM = ["kafka.security.protocol=SASL_PLAINTEXT", "kafka.sasl.mechanism=AWS_MSK_IAM"]
+# The process outlives its interpreter until any client that is left has had to renew its token.
+LINGERING = """
+import ctypes, shoal.cli
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.sleep, ctypes.c_void_p(3), None)
+shoal.cli.main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +101,9 @@ def test_a_worker_logs_in_with_iam_and_an_idle_client_renews_its_token(hosted, d
     login = [*IAM, "kafka.aws.region=eu-west-1"]
     deployment.create().send(labelled_events(20))
     flags, env = ["--brokers", hosted["TOKENS"]], {"PYTHONPATH": str(SIGNER)}
-    worker = deployment.start(*login, "log_level=debug", flags=flags, env=env)
+    worker = deployment.start(
+        *login, "log_level=debug", flags=flags, env=env, program=[sys.executable, "-c", LINGERING]
+    )
     idle, before = Clients(load_settings(None, login, brokers=hosted["TOKENS"])), signer.signed
     eventually(lambda: signer.signed >= before + 2)
     assert deployment.topic("events") in idle.admin.list_topics(timeout=10).topics

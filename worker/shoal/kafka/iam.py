@@ -1,5 +1,7 @@
 """Amazon MSK's IAM login, which is OAUTHBEARER with a token from AWS's own signer."""
 
+import atexit
+import gc
 from collections.abc import Mapping
 from functools import cache, partial
 from typing import Any
@@ -19,16 +21,22 @@ def with_iam_login(given: Mapping[str, str]) -> dict[str, Any]:
         return dict(given)
     if not (region := given.get(_REGION)):
         raise ShoalError(f"The login AWS_MSK_IAM needs the cluster's region: set kafka.{_REGION}.")
-    _try_signing(region)
+    _prepare(region)
     others = {name: value for name, value in given.items() if name not in (*_MECHANISM_NAMES, _REGION)}
     login = {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": partial(_renew, region)}
     return {"security.protocol": "SASL_SSL", **others, **login}
 
 
 @cache
-def _try_signing(region: str) -> None:
-    """A client whose callback fails only times out, and does not say why."""
-    _sign(region)
+def _prepare(region: str) -> None:
+    _sign(region)  # A client whose callback fails only times out, and does not say why.
+    atexit.register(_destroy_unused_clients)
+
+
+def _destroy_unused_clients() -> None:
+    """One that outlived the interpreter would crash the process if it renewed its token just then."""
+    gc.unfreeze()
+    gc.collect()
 
 
 def _renew(region: str, _: str | None) -> tuple[str, float]:
