@@ -26,7 +26,7 @@ def test_it_takes_every_flag_of_run():
 def trained(kafka):
     with Deployment(kafka.address) as trained:
         trained.create(partitions=2).send(labelled_events(300))
-        worker = trained.start()
+        worker = trained.start("kafka.group.protocol=consumer")  # Under which it is no static member.
         worker.wait_for("shoal_model_lessons", 300, seconds=240)
         trained.beside_the_worker = checked(trained, f"metrics_port={worker.port}")
         assert worker.stop() == 0
@@ -59,8 +59,16 @@ def test_it_refuses_what_only_a_workers_parts_notice(trained, assignment, messag
     assert message in problem
 
 
+def test_it_warns_of_another_deployment_on_the_same_output(trained):
+    topics = [f"topics.{role}={trained.topic(role)}" for role in ("events", "predictions")]
+    (warning,) = checked(trained, "name=second", *topics)["warn"]
+    assert f"The deployment {trained.name} writes to {trained.topic('predictions')} too" in warning
+
+
 def test_it_fails_while_paused_and_on_stored_data_that_cannot_be_read(trained):
     """This spoils the deployment, so it comes last."""
+    trained.admin.delete_topics([trained.topic("events")])[trained.topic("events")].result()
+    assert "input topic was replaced" in checked(trained.create(partitions=2))["warn"][0]
     trained.command("model", "pause")
     trained.produce(b"junk", "state", key=b"junk", partition=1)
     trained.flush()

@@ -7,6 +7,7 @@ from shoal.config import OUTPUTS, Settings
 from shoal.kafka.clients import Clients, close, closed_in_time
 from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, passed
 from shoal.kafka.sample import ask_coordinator
+from shoal.kafka.secrets import revealed
 from shoal.kafka.topics import INTERNAL
 
 _NO_SUCH_PARTITION = 2**31 - 1
@@ -63,10 +64,13 @@ def check_group(clients: Clients) -> Verdicts:
 
 
 def _check_members(clients: Clients) -> Verdicts:
-    """Every worker is a static member."""
+    """A worker is a static member, or under the newer protocol known by its client id."""
+    own = revealed(clients.settings.kafka).get("client.id", clients.settings.name)
     (described,) = clients.admin.describe_consumer_groups([clients.group], request_timeout=SECONDS).values()
     members = [] if described.exception() else described.result().members
-    if other := next((member for member in members if not member.group_instance_id), None):
+    if other := next(
+        (each for each in members if not each.group_instance_id and each.client_id != own), None
+    ):
         fix = "Set `group` to a name of Shoal's own"
         yield failure("group", f"Another program, {other.client_id}, uses the group {clients.group}. {fix}.")
     else:

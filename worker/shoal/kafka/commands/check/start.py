@@ -9,6 +9,7 @@ from shoal.kafka.clients import Clients
 from shoal.kafka.commands.check.verdicts import SECONDS, Finding, Verdicts, failure, passed, warning
 from shoal.kafka.commands.control import Deployment
 from shoal.kafka.sample import stretches
+from shoal.kafka.storage.continuity import Continuation
 from shoal.kafka.storage.partitions import restore_partition, topic_id
 from shoal.kafka.topics import INTERNAL, partition_counts
 from shoal.pipeline.alerts import Alerts
@@ -22,6 +23,11 @@ from shoal.telemetry.server import serve_telemetry
 _INSTANCE = "check"
 _RESTORES = 4
 """At a time. Each holds one partition's state in memory."""
+# Moved offsets are left out: a running worker moves them between one reading and the next.
+_BREAKS = {
+    "input_replaced": "An input topic was replaced, so the worker will read the new one from its start.",
+    "state_lost": "The state topic has lost its records, and with them the waiting events and the histories.",
+}
 
 
 def check_plugins(settings: Settings) -> Verdicts:
@@ -82,11 +88,13 @@ def check_state(clients: Clients) -> Verdicts:
     counts[events] = min(counts.get(events, 0), counts[settings.topic("state")])
     sources = [(topic, number) for topic in settings.input_topics for number in range(counts.get(topic, 0))]
 
-    def missed_in(source: tuple[str, int]) -> int:
-        return restore_partition(clients, *source, topic_id(clients, source[0]), lambda: None).input.missed
+    def continuation_of(source: tuple[str, int]) -> Continuation:
+        return restore_partition(clients, *source, topic_id(clients, source[0]), lambda: None).input
 
     with ThreadPoolExecutor(_RESTORES) as pool:
-        missed = sum(pool.map(missed_in, sources))
+        found = list(pool.map(continuation_of, sources))
     yield passed("state", f"The state and the offsets of {len(sources)} partitions can be restored.")
-    if missed:
+    causes = {discontinuity.cause for each in found for discontinuity in each.found}
+    yield from (warning("state", text) for cause, text in _BREAKS.items() if cause in causes)
+    if missed := sum(each.missed for each in found):
         yield warning("state", f"{missed:,} records aged out before they were served.")
