@@ -9,6 +9,9 @@ from itertools import cycle
 import msgpack
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
+_ENDS = ("dead_letters", "ignored_changes", "tombstones", "lessons", "unlabelled_events", "labels")
+_SUMMED = {"shoal_records_total", "shoal_waiting_events", *(f"shoal_{name}_total" for name in _ENDS)}
+
 
 @dataclass
 class Evidence:
@@ -22,6 +25,10 @@ class Evidence:
     forecasts: list = field(default_factory=list)
     learned: list = field(default_factory=list)
     checksums: list = field(default_factory=list)
+    sent: int = 0
+    """The records of a last stretch of traffic without faults, since a killed worker's counters die with it."""
+    counted: Counter = field(default_factory=Counter)
+    """How the workers' metrics changed over that stretch, as `counts_of` gives them."""
 
 
 def violations(evidence):
@@ -37,7 +44,22 @@ def violations(evidence):
     ]
     if len(set(evidence.checksums)) != 1:
         found.append(f"the models differ: {evidence.checksums}")
+    ended = evidence.counted.total() - evidence.counted["shoal_records_total"]
+    if not evidence.sent == evidence.counted["shoal_records_total"] == ended:
+        found.append(f"the counts do not add up to {evidence.sent} records: {dict(evidence.counted)}")
     return found
+
+
+def counts_of(scrapes):
+    """The terms of the manual's identity, from each worker's samples."""
+    counts = Counter()
+    for samples in scrapes:
+        for sample in samples:
+            if sample.name in _SUMMED and {"stray", "defaulted"}.isdisjoint(sample.labels.values()):
+                counts[sample.name] += int(sample.value)
+            elif sample.name == "shoal_waiting_labels":  # Every replica holds them all.
+                counts[sample.name] = max(counts[sample.name], int(sample.value))
+    return counts
 
 
 def _differences(what, expected, actual):

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from tests.chaos.checker import Evidence, LessonTail, violations
+from tests.chaos.checker import Evidence, LessonTail, counts_of, violations
 from tests.chaos.traffic import Traffic
 from tests.rig.deployment import SHOAL, Deployment, eventually
 from tests.rig.kafka import Cluster
@@ -18,6 +18,7 @@ SETTINGS = ("kafka.session.timeout.ms=4000", "kafka.transaction.timeout.ms=5000"
 BROKER_SETTINGS = {"broker.session.timeout.ms": 3000, "broker.heartbeat.interval.ms": 500}
 WEIGHTS = {"kill": 8, "freeze": 4, "scale_in": 3, "scale_out": 4, "restart_broker": 2, "rollback": 1}
 OUTAGE_SECONDS = 60
+REST_SECONDS = 1.5
 HORIZON = 3
 
 
@@ -115,13 +116,16 @@ def soak(plan, seed, brokers=3, rate=1000, program=SHOAL, report=lambda _: None)
         deployment.flush()
         while chaos.scale_out():
             pass
+        _drain(chaos.workers, tail, evidence)
+        _count(traffic, chaos.workers, evidence)
+        _drain(chaos.workers, tail, evidence)
         _collect(deployment, chaos.workers, tail, evidence)
         for worker in deployment.workers if violations(evidence) else ():
             print(f"--- worker {worker.process.pid}\n{worker.text[-6000:]}")
     return evidence, applied
 
 
-def _collect(deployment, workers, tail, evidence):
+def _drain(workers, tail, evidence):
     labels = sum(label is not None for label in evidence.labels.values())
 
     def drained():
@@ -131,6 +135,24 @@ def _collect(deployment, workers, tail, evidence):
 
     with suppress(AssertionError):  # What is missing by then is the checker's to report.
         eventually(drained, 180, pause=0.5)
+
+
+def _count(traffic, workers, evidence):
+    def at_rest():
+        """No count has moved for a while, so no stray or partition is on its way between replicas."""
+        counts = counts_of(worker.ready().samples() for worker in workers)
+        time.sleep(REST_SECONDS)
+        return counts == counts_of(worker.ready().samples() for worker in workers) and counts
+
+    before, evidence.sent = eventually(at_rest), traffic.send_every_kind()
+    with suppress(AssertionError):
+        total = before["shoal_records_total"] + evidence.sent
+        eventually(lambda: sum(worker.metric("shoal_records_total") for worker in workers) >= total)
+    evidence.counted = eventually(at_rest)
+    evidence.counted.subtract(before)
+
+
+def _collect(deployment, workers, tail, evidence):
     evidence.checksums = [f"{int(worker.metric('shoal_model_checksum')):012x}" for worker in workers]
     evidence.checksums.append(deployment.model()["checksum"])
     evidence.predictions, evidence.forecasts = (

@@ -1,4 +1,5 @@
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -14,6 +15,8 @@ SOUND = Evidence(
     forecasts=[{"entity": "e", "period": 0}],
     learned=[(0, "a")],
     checksums=["x", "x"],
+    sent=3,
+    counted=Counter(shoal_records_total=3, shoal_lessons_total=2, shoal_waiting_events=1),
 )
 
 
@@ -43,6 +46,8 @@ def test_the_checker_catches_a_worker_that_is_not_exactly_once():
         ({"forecasts": []}, "1 forecasts lost"),
         ({"forecasts": SOUND.forecasts * 2}, "1 forecasts doubled"),
         ({"checksums": ["x", "y"]}, "the models differ"),
+        ({"sent": 4}, "the counts do not add up"),
+        ({"counted": SOUND.counted - Counter(shoal_lessons_total=1)}, "the counts do not add up"),
     ],
 )
 def test_the_checker_reports_each_kind_of_violation(change, violation):
