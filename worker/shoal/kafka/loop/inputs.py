@@ -107,10 +107,10 @@ class Inputs:
         self.consumer.pause([TopicPartition(*source)])
 
     def fetch(self, limit: int, timeout: float) -> Fetched:
-        """The next records of the started partitions, by time as far as each partition's own order allows."""
+        """The next records of the started partitions."""
         self._seek()
         try:
-            messages = self.consumer.consume(min(limit, self.allowance), timeout)
+            messages = self._consume(min(limit, self.allowance), timeout)
         except KafkaException as error:
             raise DisplacedError(error.args[0].str()) from None
         if notices := [message for message in messages if message.error() is not None]:
@@ -136,6 +136,9 @@ class Inputs:
         for position in self.positions.values():
             position.offset, position.time, position.needs_seek = position.committed, 0, True
             position.compacted = 0
+
+    def _consume(self, limit: int, timeout: float) -> list[Message]:
+        return self.consumer.consume(limit, timeout)
 
     def _distrust_the_client(self) -> None:
         """In a rebalance librdkafka pauses every partition, and resumes where it believes that we are."""
@@ -165,17 +168,16 @@ class Inputs:
         offsets = np.fromiter(map(Message.offset, messages), np.int64, size)
         latest = time.time_ns() // 10**6 + _FURTHEST_AHEAD_MS
         timestamps = np.array([message.timestamp()[1] for message in messages], np.int64).clip(0, latest)
-        turns = np.full(size, -1)
+        accepted = np.zeros(size, np.bool_)
         for code in set(codes.tolist()):
             source = (labels, -1 - code) if labels and code < 0 else (events, code)
             position = self._reading(source)
             if position and len(new := np.flatnonzero((codes == code) & (offsets >= position.offset))):
-                turns[new] = np.maximum.accumulate(timestamps[new])
+                accepted[new] = True
                 if source[0] in self._compacted and time.monotonic() - position.at_end_at > _CLEANER_SECONDS:
                     position.compacted += int(offsets[new[-1]]) + 1 - position.offset - len(new)
                 position.offset, position.time = int(offsets[new[-1]]) + 1, int(timestamps[new[-1]])
-        order = np.argsort(turns, kind="stable")[np.count_nonzero(turns < 0) :]
-        if not np.array_equal(order, np.arange(size)):
+        if len(order := np.flatnonzero(accepted)) < size:
             messages = list(map(messages.__getitem__, order.tolist()))
         return Fetched(messages, np.maximum(codes[order], LABELS_TOPIC), timestamps[order])
 

@@ -13,7 +13,6 @@ from shoal.kafka.loop.throttle import Throttle
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat
 from shoal.kafka.storage.lessons import LessonLog
-from shoal.pipeline.clock import Conditions
 
 _HELD_BACK_SECONDS = 1.0
 
@@ -33,10 +32,10 @@ class MainLoop:
         try:
             while not stop.is_set():
                 stop.wait(self.transaction.budget.pause)
-                conditions = self._follow()
+                self._follow()
                 self._tend()
                 with self.transaction.aborting():
-                    self._serve(conditions)
+                    self._serve()
                     self.transaction.commit()
             self.transaction.commit()  # The alerts that the last commit gave rise to.
             if 0 in self.transaction.pipeline.partitions:
@@ -46,7 +45,7 @@ class MainLoop:
         finally:
             self.transaction.readiness.withdraw()
 
-    def _follow(self) -> Conditions:
+    def _follow(self) -> None:
         """Take in what the other replicas have done."""
         self.heartbeat()
         self.clients.admin.poll(0)  # Or its notices of lost connections would pile up.
@@ -55,10 +54,10 @@ class MainLoop:
         self.throttle.followed(seconds := time.monotonic() - started)
         self.snapshots.worked(seconds * (self.lessons.blocks_read > blocks))
         strays.follow()
-        survey = self.progress.update(strays.offset)
+        survey = self.progress.update(strays.offset, hurried=self.transaction.pace.crowded)
         self.transaction.assignment.start_restored(self.lessons.offset, strays.offset)
-        self.throttle.hold_early_labels(len(self.transaction.pipeline.shared.strays), survey)
-        return Conditions(survey.read_until, survey.newest, strays.block_offset, self.throttle.lesson_share)
+        restored = self.transaction.assignment.complete
+        self.transaction.pace.steer(survey, restored, strays.block_offset, self.throttle.lesson_share)
 
     def _tend(self) -> None:
         """Checkpoints, snapshots, trimming, and the gauges."""
@@ -95,14 +94,15 @@ class MainLoop:
         seconds = self.ends.held_seconds((self.clients.settings.topic(role), 0))
         return seconds > self.transaction.readiness.patience
 
-    def _serve(self, conditions: Conditions) -> None:
+    def _serve(self) -> None:
         inputs, budget = self.transaction.inputs, self.transaction.budget
-        self.transaction.processor.begin(conditions)
+        self.transaction.processor.begin(self.transaction.pace.conditions())
         inputs.allowance = budget.records_left
         for fetched in self.throttle.batches():
             budget.spend(records=len(fetched.messages))
             started = time.monotonic()
             self.transaction.processor.put(fetched)
+            self.transaction.processor.update(self.transaction.pace.conditions())
             self.throttle.served(len(fetched.messages), seconds := time.monotonic() - started)
             self.snapshots.worked(seconds)
             inputs.allowance = budget.records_left

@@ -39,6 +39,10 @@ class Processor:
         self._conditions = conditions
         self._decoded = Batch.of([]) if self._pipeline.has_idle_work(conditions) else None
 
+    def update(self, conditions: Conditions) -> None:
+        """Call after each `put`. They hold for its records, which take their step in the next call."""
+        self._conditions = conditions
+
     def put(self, fetched: Fetched) -> None:
         if not self._decoded or len(fetched.messages) < _WORTH_A_THREAD:
             self.drain()

@@ -1,6 +1,7 @@
 """Finds how far the whole group has read, from the stream times that replicas commit with their offsets."""
 
 import time
+from collections.abc import Mapping
 from concurrent.futures import Executor, Future
 from functools import partial
 from typing import NamedTuple
@@ -18,18 +19,23 @@ from shoal.pipeline.clock import END_OF_TIME
 
 log = structlog.get_logger()
 
-_SURVEY_SECONDS = 1.0
+_SURVEY_SECONDS, _HURRIED_SECONDS = 1.0, 0.2
 _ASK_SECONDS = 2.0
 
 
 class Survey(NamedTuple):
-    read_until: int
+    marks: Mapping[Source, Mark] = {}
+    """Empty until the first survey."""
+    behind: frozenset[Source] = frozenset()
     newest: int = 0
-    events_until: int = END_OF_TIME
-    """The stream time of the events partition that is furthest behind, if any is behind."""
+    """The latest clock of any events partition."""
     strays_end: int = 0
     """The survey holds only for a replica that has read the strays this far."""
-    is_known: bool = True
+
+    def unread_from(self, source: Source) -> int:
+        if not self.marks:
+            return 0
+        return self.marks[source].unread_from if source in self.behind else END_OF_TIME
 
 
 def survey(clients: Clients, observer: Consumer, sources: list[Source], heartbeat: Heartbeat) -> Survey:
@@ -41,20 +47,13 @@ def survey(clients: Clients, observer: Consumer, sources: list[Source], heartbea
         dict(zip(sources, clients.offsets(sources, spec, committed=True), strict=True))
         for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
     )
-    times = {source: _time(commit) for source, commit in commits.items()}
-    behind = [source for source in sources if max(commits[source].offset, firsts[source]) < ends[source]]
-    events = clients.settings.topic("events")
-    newest = max(times[source] for source in sources if source[0] == events)
+    marks = {source: mark_of(commit) or Mark() for source, commit in commits.items()}
     return Survey(
-        read_until=min([newest, *(times[source] for source in behind)]),
-        newest=newest,
-        events_until=min((times[source] for source in behind if source[0] == events), default=END_OF_TIME),
+        marks,
+        behind=frozenset(it for it in sources if max(commits[it].offset, firsts[it]) < ends[it]),
+        newest=max(marks[source].time for source in sources if source[0] == clients.settings.topic("events")),
         strays_end=bounds(clients, clients.settings.topic("strays"), 0, heartbeat)[1],
     )
-
-
-def _time(commit: TopicPartition) -> int:
-    return (mark_of(commit) or Mark()).time
 
 
 class ProgressWatch:
@@ -65,14 +64,14 @@ class ProgressWatch:
     ) -> None:
         self._pool, self._survey = pool, partial(survey, clients, observer, sources, beat)
         self._needed = len(sources) > 1
-        self._latest = Survey(0, is_known=False) if self._needed else Survey(END_OF_TIME)
+        self._latest = Survey()
         self._running: Future[Survey] | None = None
         self._time = 0.0
 
-    def update(self, strays_offset: int) -> Survey:
-        running = self._running
+    def update(self, strays_offset: int, hurried: bool) -> Survey:
+        running, pause = self._running, _HURRIED_SECONDS if hurried else _SURVEY_SECONDS
         if running is None:
-            if self._needed and time.monotonic() - self._time > _SURVEY_SECONDS:
+            if self._needed and time.monotonic() - self._time > pause:
                 self._running, self._time = self._pool.submit(self._survey), time.monotonic()
         elif running.done() and isinstance(running.exception(), KafkaException):
             log.debug("could not survey the group", error=str(running.exception()))

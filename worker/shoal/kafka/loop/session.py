@@ -10,11 +10,13 @@ from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment, interrupted_by
 from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.ends import Ends
-from shoal.kafka.loop.inputs import Inputs, Source
+from shoal.kafka.loop.inputs import Source
 from shoal.kafka.loop.intake import Intake
 from shoal.kafka.loop.main_loop import MainLoop
 from shoal.kafka.loop.membership import membership
+from shoal.kafka.loop.merge import MergedInputs
 from shoal.kafka.loop.outbox import Outbox
+from shoal.kafka.loop.pace import Pace
 from shoal.kafka.loop.processor import Processor
 from shoal.kafka.loop.progress import ProgressWatch
 from shoal.kafka.loop.readiness import Readiness
@@ -71,11 +73,12 @@ def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: 
         snapshots = SnapshotSchedule(clients, lessons, metrics, chores, until_closing)
 
         # An event's way.
-        inputs = Inputs(clients, instance, watch.compacted)
+        inputs = MergedInputs(clients, instance, watch.compacted, registry)
         intake = Intake(clients, inputs, writer, registry, metrics)
         transaction = Transaction(
             events_topic=events_topic,
             inputs=inputs,
+            pace=Pace(settings, sources, inputs, pipeline),
             pipeline=pipeline,
             replica=lessons.replica,
             processor=Processor(intake, pipeline, lessons.replica, outbox, beside),

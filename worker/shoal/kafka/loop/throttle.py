@@ -1,11 +1,11 @@
-"""How much the worker takes on: the size of batches and transactions, lessons under overload, and early labels."""
+"""How much the worker takes on: the size of batches and transactions, and lessons under overload."""
 
 import time
 from collections.abc import Iterator
 
 from shoal.config import Settings
-from shoal.kafka.loop.inputs import Fetched, Inputs
-from shoal.kafka.loop.progress import Survey
+from shoal.kafka.loop.inputs import Fetched
+from shoal.kafka.loop.merge import MergedInputs
 
 _LONGEST_FETCH = 0.02
 _BACKLOG_STRETCH = 2
@@ -20,7 +20,7 @@ _SMALLEST_SHARE = 0.001
 
 
 class Throttle:
-    def __init__(self, settings: Settings, inputs: Inputs) -> None:
+    def __init__(self, settings: Settings, inputs: MergedInputs) -> None:
         self.lesson_share = 1.0
         self._settings, self._inputs, self._batch_size, self._backlogged = settings, inputs, 200, False
         self._window_start, self._following, self._piling_up = time.monotonic(), 0.0, True
@@ -32,22 +32,11 @@ class Throttle:
         started = time.monotonic()
         while left > 0:
             asked, fetched = time.monotonic(), self._inputs.fetch(self._batch_size, min(left, _LONGEST_FETCH))
-            at_once = time.monotonic() - asked < _LONGEST_FETCH / 4
+            at_once = self._inputs.on or time.monotonic() - asked < _LONGEST_FETCH / 4  # A merge takes time.
             self._backlogged = at_once and len(fetched.messages) > 0.9 * self._batch_size
             if fetched.messages:
                 yield fetched
             left = started + (stretched if self._backlogged else interval) - time.monotonic()
-
-    def hold_early_labels(self, strays: int, survey: Survey) -> None:
-        """In a catch-up, the labels topic could run so far ahead of the events that the strays overflow.
-
-        It also waits for the first survey, since a stray's wait counts from the group's time.
-        """
-        crowded = strays > self._settings.labels.max_early // 2
-        for source, position in self._inputs.positions.items():
-            if source[0] == self._settings.topics.labels:
-                ahead = crowded and position.time > survey.events_until
-                self._inputs.hold(source, ahead or not survey.is_known)
 
     def served(self, records: int, seconds: float) -> None:
         """Wide events get small batches, so that a transaction stays short."""

@@ -11,17 +11,16 @@ from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment
 from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.inputs import Inputs, Source
+from shoal.kafka.loop.pace import Pace
 from shoal.kafka.loop.processor import Processor
 from shoal.kafka.loop.readiness import Readiness
 from shoal.kafka.loop.topic_watch import TopicWatch
 from shoal.kafka.storage.continuity import Place
 from shoal.kafka.storage.lessons import write_lessons
-from shoal.kafka.storage.marks import Mark
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import AbortedError, FencedError, Writer
 from shoal.pipeline.step import Pipeline
 from shoal.replica.replica import Replica
-from shoal.state.gauges import CLOCK
 from shoal.telemetry.discontinuities import Discontinuity
 from shoal.telemetry.metrics import Metrics
 
@@ -32,6 +31,7 @@ log = structlog.get_logger()
 class Transaction:
     events_topic: str
     inputs: Inputs
+    pace: Pace
     pipeline: Pipeline
     replica: Replica
     # What it writes, in this order.
@@ -111,12 +111,8 @@ class Transaction:
             self.replica.sent(block)
 
     def _offset(self, source: Source) -> TopicPartition:
-        (topic, partition), position = source, self.inputs.positions[source]
-        mark = Mark(position.time, self.watch.ids[topic])
-        if topic == self.events_topic:
-            state = self.pipeline.partitions[partition]
-            mark = mark._replace(time=int(state.gauges[CLOCK]), waiting=len(state.waiting))
-        return TopicPartition(*source, position.offset, str(mark))
+        mark = self.pace.mark(source, self.watch.ids[source[0]])
+        return TopicPartition(*source, self.inputs.positions[source].offset, str(mark))
 
     def _report_compaction(self) -> None:
         for source, position in self.inputs.positions.items():

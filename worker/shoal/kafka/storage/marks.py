@@ -6,7 +6,7 @@ from typing import NamedTuple
 from confluent_kafka import TopicPartition
 
 # The first release noted only the time.
-_WRITTEN = re.compile(r"(\d{1,19})(?: (\S*) (\d{1,19}))?")
+_WRITTEN = re.compile(r"(\d{1,19})(?: (\S*) (\d{1,19}) (\d{1,19}) (\d{1,19}) (\d{1,19}))?")
 
 
 class Mark(NamedTuple):
@@ -16,13 +16,20 @@ class Mark(NamedTuple):
     """A topic that is deleted and made again has another."""
     waiting: int = 0
     """How many events the partition's state holds."""
+    unread_from: int = 0
+    """No record after the offset should be earlier than this."""
+    entities: int = 0
+    sampled_out: int = 0
+    """The threshold of its sample of waiting events."""
 
     def __str__(self) -> str:
-        return f"{self.time} {self.topic_id} {self.waiting}"
+        return " ".join(map(str, self))
 
 
 def mark_of(commit: TopicPartition) -> Mark | None:
     """None for an offset that was set by hand, since Kafka's tools note nothing."""
     if not (match := _WRITTEN.fullmatch(commit.metadata or "")):
         return None
-    return Mark(int(match[1]), match[2] or "", int(match[3] or 0))
+    if match[2] is None:
+        return Mark(int(match[1]), unread_from=int(match[1]))
+    return Mark(int(match[1]), match[2], *map(int, match.groups()[2:]))

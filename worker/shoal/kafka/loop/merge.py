@@ -1,0 +1,181 @@
+"""Puts a backlog's records in order of time across partitions, which Kafka delivers in large pieces of one."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from shoal.kafka.clients import Clients
+from shoal.kafka.decoding import TopicDecoder
+from shoal.kafka.loop.inputs import Inputs, Source, source_of
+from shoal.kafka.loop.lanes import AGREEING, Lane
+from shoal.kafka.registry import SchemaRegistry
+from shoal.kernels.arrays import Integers
+from shoal.pipeline.clock import END_OF_TIME
+from shoal.pipeline.timestamps import stream_times
+
+_FRESH_MS = 2000
+"""An event that was sent this lately waits for nothing: someone may be waiting for its answer."""
+_PATIENCE_SECONDS = 5.0
+_ALL_LANES_BYTES, _LEAST_LANE_BYTES = 64 << 20, 2 << 20
+
+
+class MergedInputs(Inputs):
+    """Once it is on, a record is due only when no partition can still bring an earlier one."""
+
+    def __init__(
+        self, clients: Clients, instance: str, compacted: Collection[str], registry: SchemaRegistry
+    ) -> None:
+        super().__init__(clients, instance, compacted)
+        self.on = False
+        self.events_gate = END_OF_TIME
+        """Later events wait, for the sake of partitions that are not read here."""
+        self.labels_wait = True
+        """Otherwise they run ahead, because other replicas wait for them."""
+        self._lanes: dict[Source, Lane] = {}
+        settings, self._labels = clients.settings, clients.settings.topics.labels
+        dated = settings.input_roles if settings.labels.clock == "time" else []
+        self._decoders = {settings.topic(role): TopicDecoder(settings, role, registry) for role in dated}
+
+    @property
+    def lanes(self) -> dict[Source, Lane]:
+        """Those of the partitions that are being read. What was fetched before a seek is void."""
+        return {source: lane for source, lane in self._lanes.items() if self._reading(source)}
+
+    def unread_from(self, source: Source) -> int:
+        """The time of the lane's first record that has not been given out, as far as is known."""
+        lane = self._lanes[source]
+        if lane.messages:
+            return int(lane.turns[0])
+        return lane.fetched_until if self._is_behind(source) else END_OF_TIME
+
+    def _seek(self) -> None:
+        self._lanes = self.lanes
+        super()._seek()
+
+    def _consume(self, limit: int, timeout: float) -> list[Message]:
+        if not self.on:
+            return super()._consume(limit, timeout)
+        deadline, notices, polled = time.monotonic() + timeout, list[Message](), False
+        while True:
+            self._tend()
+            due, left = self._due(limit), deadline - time.monotonic()
+            if sum(map(len, due.values())) >= limit or notices or (polled and left <= 0):
+                return self._take(due, limit) + notices
+            notices, polled = self._receive(super()._consume(limit, max(0, left))), True
+
+    def _tend(self) -> None:
+        """Have a lane for each partition that is being read, and fetch no more for one that is full."""
+        reading = {source: each for source, each in self.positions.items() if not each.needs_seek}
+        self._lanes = {
+            source: self._lanes.get(source) or Lane(each.offset) for source, each in reading.items()
+        }
+        room = max(_LEAST_LANE_BYTES, _ALL_LANES_BYTES // max(1, len(self._lanes)))
+        for source, lane in self._lanes.items():
+            is_short = len(lane.messages) < AGREEING
+            if not lane.paused and lane.size_bytes > room and not is_short:
+                self.consumer.pause([TopicPartition(*source)])
+                lane.paused = True
+            elif lane.paused and (lane.size_bytes < room // 2 or is_short):
+                with suppress(KafkaException):  # It is tried again.
+                    self.consumer.resume([TopicPartition(*source)])
+                    self.consumer.seek(TopicPartition(*source, lane.next_offset))
+                    lane.paused = False
+
+    def _receive(self, fetched: list[Message]) -> list[Message]:
+        """Returns the notices that cannot wait."""
+        by_source, notices = defaultdict[Source, list[Message]](list), []
+        for message in fetched:
+            if message.error() is None:
+                by_source[source_of(message)].append(message)
+            else:
+                notices.append(message)
+        for source, messages in by_source.items():
+            if (lane := self._fetching(source)) and (
+                new := [each for each in messages if (each.offset() or 0) >= lane.next_offset]
+            ):
+                lane.add(new, self._times_of(source[0], new))
+                lane.heard_at = time.monotonic()
+        return [notice for notice in notices if not self._keep_if_end(notice)]
+
+    def _times_of(self, topic: str, messages: list[Message]) -> Integers:
+        timestamps = np.array([message.timestamp()[1] for message in messages], np.int64)
+        events = self._decoders[topic].decode(messages)[0] if self._decoders else []
+        return stream_times(events, timestamps, self._settings.labels)
+
+    def _keep_if_end(self, notice: Message) -> bool:
+        source, error = source_of(notice), notice.error()
+        if error is None or error.code() != KafkaError._PARTITION_EOF:
+            return False
+        if (lane := self._fetching(source)) and (offset := notice.offset() or 0) >= lane.next_offset:
+            lane.next_offset, lane.end_notice, lane.empty_until = offset, notice, self._high(source)
+        return True
+
+    def _fetching(self, source: Source) -> Lane | None:
+        lane = self._lanes.get(source)
+        return lane if lane and not lane.paused and self._reading(source) else None
+
+    def _due(self, limit: int) -> dict[Source, Integers]:
+        """For each lane, the ranks of its first records that may go. At one time, events rank before labels."""
+        awaited = (source for source in self._lanes if self._is_awaited(source))
+        until = min(
+            (self._rank(it, self._lanes[it].fetched_until) for it in awaited), default=2 * END_OF_TIME
+        )
+        due, now, labels = {}, time.time() * 1000, {}
+        labels_until = until
+        for source, lane in self._lanes.items():
+            if not lane.messages:
+                continue
+            ranks = 2 * lane.turns[:limit] + self._rank(source, 0)
+            if source[0] == self._labels:
+                labels[source] = ranks
+            elif abs(now - lane.messages[0].timestamp()[1]) < _FRESH_MS:
+                due[source] = np.full(len(ranks), -1)
+            else:
+                due[source] = ranks[ranks <= min(until, 2 * self.events_gate)]
+                labels_until = int(ranks[len(due[source]) :].min(initial=labels_until))
+        return due | {
+            it: ranks[ranks <= labels_until] if self.labels_wait else ranks for it, ranks in labels.items()
+        }
+
+    def _take(self, due: dict[Source, Integers], limit: int) -> list[Message]:
+        """The lowest ranks, in order of time, and the end of each lane that is then empty."""
+        messages, turns = list[Message](), []
+        if due:
+            holders = np.repeat(np.arange(len(due)), list(map(len, due.values())))
+            chosen = np.argsort(np.concatenate(list(due.values())), kind="stable")[:limit]
+            counts = np.bincount(holders[chosen], minlength=len(due)).tolist()
+            for source, count in zip(due, counts, strict=True):
+                turns.append(2 * self._lanes[source].turns[:count] + self._rank(source, 0))
+                messages += self._lanes[source].take(count)
+            messages = list(
+                map(messages.__getitem__, np.argsort(np.concatenate(turns), kind="stable").tolist())
+            )
+        for lane in self._lanes.values():
+            if lane.end_notice is not None and not lane.messages:
+                messages.append(lane.end_notice)
+                lane.end_notice = None
+        return messages
+
+    def _rank(self, source: Source, turn: int) -> int:
+        return 2 * turn + (source[0] == self._labels)
+
+    def _is_awaited(self, source: Source) -> bool:
+        """A partition that brings nothing, as without a leader, holds up the others only for a while."""
+        lane, is_behind = self._lanes[source], self._is_behind(source)
+        starved = is_behind and len(lane.messages) < AGREEING
+        lane.starved_since = (lane.starved_since or time.monotonic()) if starved else None
+        return is_behind and not (
+            lane.starved_since and time.monotonic() - lane.starved_since > _PATIENCE_SECONDS
+        )
+
+    def _is_behind(self, source: Source) -> bool:
+        lane, high = self._lanes[source], self._high(source)
+        return high < 0 or high > max(lane.next_offset, lane.empty_until)
+
+    def _high(self, source: Source) -> int:
+        """Negative until the first fetch is answered."""
+        return self.consumer.get_watermark_offsets(TopicPartition(*source), cached=True)[1]
