@@ -198,6 +198,24 @@ def test_an_entitys_label_needs_no_features_to_be_forecast(named):
     assert bare.counts["matched"] == 1
 
 
+def test_a_stray_outlasts_the_batch_that_brings_its_event():
+    worker = Offline(partitions=2)
+    worker.serve([label(1, at=10, partition=LABELS_TOPIC)])
+    worker.conditions = Conditions(read_until=DAY * 1000, newest=DAY * 1000)
+    worker.serve([event(1, at=10, partition=1), *ticks(DAY)])
+    assert worker.learned() == [(1, "yes")]
+
+
+def test_no_stray_expires_before_every_partition_has_been_offered_it():
+    worker = Offline()
+    worker.conditions = Conditions(strays_offset=7, offered_until=7)
+    worker.serve([label(1), *ticks(DAY)])
+    assert worker.counts["unmatched"] == 0
+    worker.conditions = Conditions(strays_offset=9, offered_until=9)
+    worker.serve([])
+    assert worker.counts["unmatched"] == 1
+
+
 def test_a_replica_that_reads_only_labels_passes_them_on():
     worker = Offline()
     worker.pipeline.drop_partition(0)

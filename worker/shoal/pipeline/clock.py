@@ -29,6 +29,8 @@ class Conditions(NamedTuple):
     """The latest clock of any events partition."""
     strays_offset: int = 0
     """How far the strays topic has been read. It becomes the owner of each new stray."""
+    offered_until: int = END_OF_TIME
+    """The other replicas' partitions have seen the strays before this offset. No later one expires."""
     lesson_share: float = 1.0
     """Below 1 under overload."""
     events_until: int = END_OF_TIME

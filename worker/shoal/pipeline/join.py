@@ -59,7 +59,7 @@ class Join(NamedTuple):
         planned[: out.counts[codes.PLANNED], 0] = kernels.NO_CAUSE
         self._route(records, labels, rules, out) if size else self._catch_up(records, rules, out)
         if len(self.strays):
-            clock = max(int(state.gauges[CLOCK]) for state in states)
+            clock = max(rules.newest, *(int(state.gauges[CLOCK]) for state in states))
             kernels.expire_strays(self.strays.open(), clock, rules, out.counts)
         counts = Counter(dict(zip(codes.OUTCOMES + codes.FATES, out.counts.tolist(), strict=False)))
         counts["tombstones"] = int(np.count_nonzero(records.traits & ~np.uint8(codes.ERASES) == 0))
@@ -98,14 +98,17 @@ class Join(NamedTuple):
     def _route(self, records: Arrivals, labels: BatchLabels, rules: Rules, out: Decisions) -> None:
         """Take each partition's records in order. One sample's threshold passes from each partition to the next."""
         states, involved = self.partitions.values(), np.append(records.partitions, records.homes)
+        numbers = np.flatnonzero(np.bincount(involved[involved != LABELS_TOPIC])).tolist()
         threshold = max(int(state.gauges[SAMPLED_OUT]) for state in states)
         waiting = sum(len(state.waiting) for state in states)
-        for number in (np.flatnonzero(np.bincount(involved - LABELS_TOPIC)) + LABELS_TOPIC).tolist():
-            if state := self.partitions.get(number):
-                waiting -= len(state.waiting)
-                out.counts[codes.SAMPLED] += set_sample(state, threshold)
-                self._route_one(number, records, waiting, rules, out)
-                threshold, waiting = int(state.gauges[SAMPLED_OUT]), waiting + len(state.waiting)
+        if len(numbers) > 1:  # A stray's event may be on a partition whose turn has not come.
+            rules = rules._replace(expires_strays=False)
+        for number in numbers:
+            state = self.partitions[number]
+            waiting -= len(state.waiting)
+            out.counts[codes.SAMPLED] += set_sample(state, threshold)
+            self._route_one(number, records, waiting, rules, out)
+            threshold, waiting = int(state.gauges[SAMPLED_OUT]), waiting + len(state.waiting)
         if len(new := self.strays.pending):
             self.strays.fill(timed(records.times[new], labels.packed(records.labels[new])))
         out.counts[codes.SAMPLED] += share_sample(states, threshold, rules.max_waiting)

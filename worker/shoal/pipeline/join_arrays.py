@@ -54,6 +54,7 @@ class Rules(NamedTuple):
     read_until: int
     newest: int
     strays_offset: int
+    offered_until: int
     events_until: int
     sampled_elsewhere: int
 

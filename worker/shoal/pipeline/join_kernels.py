@@ -51,8 +51,10 @@ def catch_up(nothing: Arrivals, due: Due, state: Stores, rules: Rules, out: Deci
 
 @leaf_kernel
 def expire_strays(strays: OpenStore, clock: int, rules: Rules, counts: Integers) -> None:
-    before = min(max(clock, rules.newest), rules.read_until) - rules.early_wait
-    while rules.expires_strays and expire(strays, before - 1).found:
+    before = min(clock, rules.read_until) - rules.early_wait
+    while rules.expires_strays and verbs.peek_oldest(strays).owner < rules.offered_until:
+        if not expire(strays, before - 1).found:
+            return
         counts[codes.UNMATCHED] += 1
 
 

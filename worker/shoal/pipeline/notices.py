@@ -69,9 +69,8 @@ def heed_erasures(
 def forget_old(shared: SharedState, rules: Rules) -> None:
     erasures = shared.erasures
     if len(erasures):
-        erasures.delete(
-            erasures.keys(erasures.older_than(min(rules.newest, rules.read_until) - rules.early_wait))
-        )
+        old = erasures.older_than(min(rules.newest, rules.read_until) - rules.early_wait)
+        erasures.delete(erasures.keys(old[erasures.owners(old) < rules.offered_until]))
     if 16 * len(shared.ids) > 17 * rules.max_labelled:
         shared.ids.delete(shared.ids.keys(shared.ids.live()[: -rules.max_labelled]))
 

@@ -204,6 +204,7 @@ class Pipeline:
             read_until=conditions.read_until,
             newest=conditions.newest,
             strays_offset=conditions.strays_offset,
+            offered_until=conditions.offered_until,
             events_until=conditions.events_until,
             sampled_elsewhere=conditions.elsewhere.sampled_out,
         )

@@ -42,6 +42,11 @@ def peek(store: OpenStore, key: int) -> Lookup:
 
 
 @inlined
+def peek_oldest(store: OpenStore) -> Lookup:
+    return _lookup(store, oldest(store.entries))
+
+
+@inlined
 def take(store: OpenStore, key: int) -> Lookup:
     return _lookup(store, discard(store.entries, key))
 

@@ -45,12 +45,16 @@ class Pace:
         """Call between transactions."""
         self._survey, labels = survey, self._settings.labels
         self._starting &= not restored
-        marks = [mark for source, mark in survey.marks.items() if source not in self._inputs.positions]
+        marks = [survey.marks.get(it, Mark()) for it in self._events if it not in self._inputs.positions]
         thresholds = [mark.sampled_out for mark in marks if mark.waiting]
         waiting, entities = sum(mark.waiting for mark in marks), sum(mark.entities for mark in marks)
         elsewhere = Load(waiting, entities, min(thresholds, default=PRIORITIES))
         self._standing = Conditions(
-            strays_offset=strays_offset, lesson_share=lesson_share, active=self._active(), elsewhere=elsewhere
+            strays_offset=strays_offset,
+            offered_until=min((mark.strays_offset for mark in marks), default=END_OF_TIME),
+            lesson_share=lesson_share,
+            active=self._active(),
+            elsewhere=elsewhere,
         )
         self._hold_early_labels()
         # Order across partitions costs time, and matters only once a label or an expiry depends on it.
@@ -87,7 +91,15 @@ class Pace:
         if self._is_own_events(source):
             state = self._pipeline.partitions[source[1]]
             clock, threshold = int(state.gauges[CLOCK]), int(state.gauges[SAMPLED_OUT])
-            mark = Mark(clock, topic_id, len(state.waiting), 0, len(state.histories), threshold)
+            mark = Mark(
+                clock,
+                topic_id,
+                len(state.waiting),
+                0,
+                len(state.histories),
+                threshold,
+                self._standing.strays_offset,
+            )
         if source in self._inputs.lanes:
             return mark._replace(unread_from=self._unread.get(source, 0))
         # An abort resets the position's time, and a record that is put back lowers it.

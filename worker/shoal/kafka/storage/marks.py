@@ -6,7 +6,7 @@ from typing import NamedTuple
 from confluent_kafka import TopicPartition
 
 # The first release noted only the time.
-_WRITTEN = re.compile(r"(\d{1,19})(?: (\S*) (\d{1,19}) (\d{1,19}) (\d{1,19}) (\d{1,19}))?")
+_WRITTEN = re.compile(r"(\d{1,19})(?: (\S*) (\d{1,19}(?: \d{1,19}){4}))?")
 
 
 class Mark(NamedTuple):
@@ -21,6 +21,8 @@ class Mark(NamedTuple):
     entities: int = 0
     sampled_out: int = 0
     """The threshold of its sample of waiting events."""
+    strays_offset: int = 0
+    """The partition has been offered all that the strays topic holds before this."""
 
     def __str__(self) -> str:
         return " ".join(map(str, self))
@@ -32,4 +34,4 @@ def mark_of(commit: TopicPartition) -> Mark | None:
         return None
     if match[2] is None:
         return Mark(int(match[1]), unread_from=int(match[1]))
-    return Mark(int(match[1]), match[2], *map(int, match.groups()[2:]))
+    return Mark(int(match[1]), match[2], *map(int, match[3].split()))
