@@ -153,6 +153,16 @@ def test_an_id_is_one_id_on_all_partitions(size):
     assert (len(worker.predictions), worker.waiting, worker.counts["resent"]) == (4, 0, 1)
 
 
+def test_ids_are_known_on_other_partitions_after_many_more_and_after_a_restart():
+    worker = Offline(partitions=5)
+    worker.model.paused = True
+    for shift in range(3):
+        serve(worker, [event(n, label="yes", partition=(n + shift) % 5) for n in range(12_000)], 3000)
+        if shift:
+            worker.restart()
+    assert worker.counts["duplicate"] == 24_000
+
+
 def test_an_id_without_a_key_is_one_id_on_all_replicas():
     (first, second), serve_on = replicas()
     for number in (0, 1):

@@ -1,7 +1,5 @@
 """A batch's records as the join's kernels take them: what each is, its time, and the partition that joins it."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from shoal.config import Settings
@@ -10,23 +8,17 @@ from shoal.kernels.arrays import Bytes, Integers
 from shoal.learners.batch import NO_LABEL
 from shoal.pipeline import join_arrays as codes
 from shoal.pipeline.batch import LABELS_TOPIC, Batch
+from shoal.pipeline.homes import Homes
 from shoal.pipeline.join_arrays import Arrivals
 from shoal.pipeline.labels import BatchLabels
 from shoal.pipeline.timestamps import stream_times
 from shoal.records.types import Event
-from shoal.state.partition import PartitionState
 from shoal.state.shared import SharedState
-from shoal.state.store import Store, keys_of, parts_of
-
-_NO_HOME = -2
+from shoal.state.store import Store, keys_of, keys_of_bytes, parts_of
 
 
 def arrivals_of(
-    batch: Batch,
-    labels: BatchLabels,
-    partitions: Mapping[int, PartitionState],
-    shared: SharedState,
-    settings: Settings,
+    batch: Batch, labels: BatchLabels, known: Homes, shared: SharedState, settings: Settings
 ) -> Arrivals:
     events = batch.events
     ids, given = id_keys(events), labels.places([event.label for event in events])
@@ -34,7 +26,7 @@ def arrivals_of(
     owners, noted, early_times = (np.zeros(len(events), np.int64) for _ in range(3))
     early, sent = np.full_like(given, NO_LABEL), np.maximum(times, batch.timestamps)
     if (given == NO_LABEL).any():  # Only what waits or erases needs an owner.
-        owners, found = keys_of([key or b"" for key in batch.keys]), shared.strays.find(ids)
+        owners, found = keys_of_bytes([key or b"" for key in batch.keys]), shared.strays.find(ids)
         traits[
             (traits == codes.ERASES) & ((owners == keys_of([b""])) | (batch.partitions == LABELS_TOPIC))
         ] = 0
@@ -43,7 +35,7 @@ def arrivals_of(
     if len(shared.ids):
         found = shared.ids.find(ids)
         noted[found >= 0] = shared.ids.stamps(found[found >= 0])
-    origins, homes = batch.partitions, _homes(ids, traits, batch.partitions, partitions)
+    origins, homes = batch.partitions, known.of(ids, traits, batch.partitions)
     return Arrivals(
         traits, ids, owners, times, sent, origins, homes, noted, given, early, early_times, labels.keys()
     )
@@ -58,31 +50,12 @@ def arrivals_of_strays(strays: Store, entries: Integers, labels: BatchLabels) ->
 
 
 def id_keys(events: list[Event]) -> Integers:
-    return keys_of([str(event.id) for event in events])
+    return keys_of_bytes([str(event.id).encode() for event in events])
 
 
 def _read_strays(strays: Store, entries: Integers, labels: BatchLabels) -> tuple[Integers, np.ndarray]:
     times, packed = untimed(strays.spans(entries))
     return times, labels.unpacked(parts_of(packed))
-
-
-def _homes(
-    ids: Integers, traits: Bytes, origins: Integers, partitions: Mapping[int, PartitionState]
-) -> Integers:
-    """An id's records all go to the partition that knows it, or else to that of its first event."""
-    if len(partitions) == 1:
-        return np.full(len(ids), next(iter(partitions)))
-    homes, named = np.full(len(ids), _NO_HOME), traits & codes.HAS_ID != 0
-    events, ordered = np.flatnonzero(named & (traits & codes.HAS_FEATURES != 0)), np.sort(ids)
-    if len(events) and (ordered[1:] == ordered[:-1]).any():
-        distinct, firsts = np.unique(ids[events], return_index=True)
-        places = np.searchsorted(distinct, ids).clip(max=len(distinct) - 1)
-        homes = np.where(distinct[places] == ids, origins[events[firsts]][places], homes)
-    for number, state in partitions.items():
-        for store in filter(len, (state.labelled, state.waiting)):
-            homes[store.has(ids)] = number
-    homes = np.where(named & (homes != _NO_HOME), homes, origins)
-    return np.where(homes == LABELS_TOPIC, min(partitions), homes)
 
 
 def _traits(batch: Batch, labels: np.ndarray, settings: Settings) -> Bytes:

@@ -163,9 +163,9 @@ def _due(held: Store, until: int, records: Arrivals, places: Integers) -> Due:
     early = places[records.early_labels[places] != NO_LABEL]
     if not (len(held) or len(bare) or len(early)):
         return _NONE_DUE
-    stored = held.live()
-    stored = stored[held.owners(stored) <= until]
-    stored = stored[np.lexsort((held.keys(stored), held.owners(stored)))[:_MOST_RELEASED]]
+    if len(stored := held.live() if len(held) else NO_KEYS):
+        stored = stored[held.owners(stored) <= until]
+        stored = stored[np.lexsort((held.keys(stored), held.owners(stored)))[:_MOST_RELEASED]]
     ids = np.concatenate([held.keys(stored), records.ids[bare], records.ids[early]])
     times = np.concatenate([held.owners(stored), records.times[bare], records.early_times[early]])
     order = np.lexsort((ids, times))

@@ -16,6 +16,7 @@ from shoal.pipeline import notices, sampling
 from shoal.pipeline.arrivals import arrivals_of, id_keys
 from shoal.pipeline.batch import Batch, Outcome
 from shoal.pipeline.clock import ALONE, END_OF_TIME, Conditions
+from shoal.pipeline.homes import Homes
 from shoal.pipeline.join import Join, Joined
 from shoal.pipeline.join_arrays import HAS_ID, Rules
 from shoal.pipeline.labels import BatchLabels
@@ -49,7 +50,7 @@ class Pipeline:
         self._partitions: dict[int, PartitionState] = {}
         self.partitions: Mapping[int, PartitionState] = self._partitions
         """Those that this replica serves."""
-        self.shared = SharedState()
+        self.shared, self._homes = SharedState(), Homes(self.partitions)
         self._settings, self._partition_count = settings, partition_count
         self._random = np.random.default_rng()
         self._forecasts = None
@@ -63,6 +64,7 @@ class Pipeline:
     def add_partition(self, number: int, state: PartitionState) -> None:
         self._partitions[number] = state
         self.shared.rewind(number)
+        self._homes.reset()
 
     def drop_partition(self, number: int) -> None:
         del self._partitions[number]
@@ -91,7 +93,8 @@ class Pipeline:
         rules, partitions = self._rules(labels, conditions), self.partitions or self._stand_in(conditions)
         for state in () if batch.events else self._silent(conditions):
             state.gauges[CLOCK] = min(conditions.newest, conditions.read_until)
-        records = arrivals_of(batch, labels, partitions, self.shared, self._settings)
+        homes = self._homes if self.partitions else Homes(partitions)
+        records = arrivals_of(batch, labels, homes, self.shared, self._settings)
         joined = Join(partitions, self.shared.strays).plan(batch, records, labels, rules)
         steps = sampling.sample(joined.steps, share, self._random) if share < 1 else joined.steps
         steps = sampling.without_lessons(joined.steps) if model.paused else sampling.without_idle(steps)
@@ -154,6 +157,7 @@ class Pipeline:
         for state in self.partitions.values():
             state.rollback()
         self.shared.rollback()
+        self._homes.reset()
 
     def _silent(self, conditions: Conditions) -> list[PartitionState]:
         """The partitions without records whose clocks the group's time has passed."""

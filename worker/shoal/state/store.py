@@ -22,7 +22,10 @@ _SLICE_START, _SLICES_END = "slice start", "slices end"
 
 def keys_of(names: Iterable[str | bytes]) -> Integers:
     """Stable 64-bit hashes. Among five million keys, a new one collides once in 10^12."""
-    encoded = [name.encode() if isinstance(name, str) else name for name in names]
+    return keys_of_bytes([name.encode() if isinstance(name, str) else name for name in names])
+
+
+def keys_of_bytes(encoded: list[bytes]) -> Integers:
     return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded)).view(np.int64)
 
 
@@ -50,12 +53,12 @@ class Store:
         self._committed_bookmarks: dict[str | int, int] = {}
 
     def __len__(self) -> int:
-        return int(self._entries.counters[LIVE])
+        return self._entries.counters.item(LIVE)
 
     @property
     def _length(self) -> int:
         """The next entry's number."""
-        return int(self._entries.counters[LENGTH])
+        return self._entries.counters.item(LENGTH)
 
     @property
     def size_bytes(self) -> int:
@@ -148,6 +151,8 @@ class Store:
 
     def fill(self, payloads: Spans | None = None) -> None:
         """Give the pending entries their payloads, which lie back to back; by default empty ones."""
+        if self._filled == self._length:
+            return
         start, ends = int(self._ends[self._filled]), slice(self._filled + 1, self._length + 1)
         self._ends[ends], self._filled = start, self._length
         if payloads:
@@ -187,6 +192,8 @@ class Store:
         self.fill(Spans.packed(changes.data, changes.sizes))
 
     def commit(self) -> None:
+        if not self.changed and self._bookmarks == self._committed_bookmarks:
+            return
         self._entries.counters[KILLED] = 0
         # Small stores may be a third dead, which is quicker; large ones an eighth, which saves memory.
         tolerated = len(self) // 8 if self._ends[self._filled] > _LARGE_PAYLOADS else len(self) // 2 + 64
