@@ -153,4 +153,6 @@ def test_the_newer_group_protocol_goes_through_a_rebalance_and_a_kill(deployment
     successor = deployment.start(newer)
     deployment.send(map(label_of, events))
     agreed([second, successor.ready()], "shoal_model_lessons", 3000)
+    eventually(lambda: partitions(successor))
+    assert not partitions(deployment.start(newer).ready()), "a spare is ready too"
     assert sorted(prediction["id"] for prediction in deployment.records("predictions")) == list(range(3000))

@@ -44,7 +44,7 @@ class Assignment:
     @property
     def complete(self) -> bool:
         """Whether this replica is in the group, and serves all that it was given."""
-        return self._joined and not self._restoring
+        return (self._joined or self._inputs.joined_in_silence) and not self._restoring
 
     def add(self, sources: list[Source]) -> None:
         self._joined = True

@@ -62,6 +62,7 @@ class Inputs:
         self.allowance = 1
         """The most records that a fetch may give, whatever its own limit."""
         self._settings, self._compacted = clients.settings, compacted
+        self._classic, self._outside = clients.classic_protocol, self.consumer.consumer_group_metadata()
 
     def subscribe(self, assigned: Listener, revoked: Listener, lost: Listener) -> None:
         """The listeners are called inside `fetch`."""
@@ -81,6 +82,11 @@ class Inputs:
 
         topics = self._settings.input_topics
         self.consumer.subscribe(topics, on_assign, partial(on_leave, revoked), partial(on_leave, lost))
+
+    @property
+    def joined_in_silence(self) -> bool:
+        """Under the newer protocol no listener hears of an empty assignment. Only the member's epoch changes."""
+        return not self._classic and self.consumer.consumer_group_metadata() != self._outside
 
     def start(self, source: Source, offset: int) -> None:
         self.positions[source] = Position(offset, offset)
