@@ -21,6 +21,8 @@ from shoal.kafka.topics import INTERNAL, configuration
 
 _EVERY_SECONDS, _ASK_SECONDS = 1.0, 2.0
 _CONFIRM_SECONDS = 0.5
+_TRUST_SECONDS_A_PARTITION = 0.005
+"""An answer's cost grows with the partitions, as does the time that it takes to make a topic again and fill it."""
 
 
 class TopicsChangedError(Exception):
@@ -81,7 +83,8 @@ class TopicWatch:
 
     def before_commit(self) -> Question | None:
         """Call after a transaction's last fetch. The answer comes while its records are written."""
-        return self._ask(self._positioned) if self._watching and self._answering else None
+        due = self.silent_seconds > _TRUST_SECONDS_A_PARTITION * self._counts.total()
+        return self._ask(self._positioned) if due and self._watching and self._answering else None
 
     def confirm(self, question: Question | None) -> None:
         """Call last before the commit, so that no offset or delta of a deleted topic counts in its successor."""
