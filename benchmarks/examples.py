@@ -62,7 +62,7 @@ def job(examples, action=PREDICT | LEARN, delay=0):
         rows, actions = rows[rows >= 0], np.tile(np.uint8([PREDICT, LEARN_LATE]), size)[rows >= 0]
     classes, labels = list(range(examples.labels.max() + 1)), examples.labels[rows].astype(np.int32)
     steps = Steps(classes, rows, actions, labels, np.ones(len(rows), np.float32))
-    return Rows(examples.features).table(), steps, np.zeros((size, VIEW_BYTES), np.uint8)
+    return Rows(examples.features).table, steps, np.zeros((size, VIEW_BYTES), np.uint8)
 
 
 def chances(examples, model=None, action=PREDICT | LEARN, delay=0):
@@ -83,6 +83,14 @@ def chances_after_training(training, test, settings=None):
 def accuracy(probabilities, labels):
     """In percent. No answer is a wrong answer."""
     return 100 * np.mean((probabilities.argmax(axis=1) == labels) & probabilities.any(axis=1))
+
+
+def recorded_table(data: Path, heading):
+    """The peers' scores, from that section of PEERS.md."""
+    section = (data / "PEERS.md").read_text().split(f"\n## {heading}")[1].split("\n## ")[0].replace("*", "")
+    lines = [line.strip("|").split("|") for line in section.splitlines() if line.startswith("|")]
+    heads, _, *rows = [[cell.strip() for cell in line] for line in lines]
+    return pd.DataFrame(rows, columns=heads)
 
 
 def print_table(title, table, decimals=2):

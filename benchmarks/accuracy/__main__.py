@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.accuracy import other_data, speed, streams
+from benchmarks.accuracy import other_data, speed, streams, texts
 
 PARTS = {
     "streams": streams.compare_with_peers,
@@ -11,12 +11,14 @@ PARTS = {
     "tables": other_data.compare_on_tables,
     "generators": other_data.compare_on_generators,
     "rare": other_data.compare_on_a_rare_class,
+    "texts": texts.compare_with_peers,
+    "text-speed": texts.compare_with_the_wabbit,
     "speed": speed.compare_with_the_forest,
     "flat": speed.follow_ten_million_events,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data", type=Path, help="the folder with streams/, static/ and PEERS.md")
+parser.add_argument("data", type=Path, help="the folder with streams/, static/, texts/ and PEERS.md")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.other_data import generated, tables
-from benchmarks.examples import Examples, accuracy, chances, print_table
+from benchmarks.examples import Examples, accuracy, chances, print_table, recorded_table
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.experts import OPINION_NAMES
 
@@ -18,11 +18,8 @@ def read_streams(data):
 
 
 def recorded_peers(data):
-    """The first table of PEERS.md, by stream and delay. Its 100-tree ensembles take hours to run again."""
-    section = (data / "PEERS.md").read_text().split("\n## ")[1].replace("*", "")
-    lines = [line.strip("|").split("|") for line in section.splitlines() if line.startswith("|")]
-    heads, _, *rows = [[cell.strip() for cell in line] for line in lines]
-    table = pd.DataFrame(rows, columns=heads).astype({"Delay": int}).set_index(["Stream", "Delay"])
+    """By stream and delay. The 100-tree ensembles take hours to run again."""
+    table = recorded_table(data, "Streams").astype({"Delay": int}).set_index(["Stream", "Delay"])
     return table.drop(columns="Sketch", errors="ignore").apply(pd.to_numeric)
 
 

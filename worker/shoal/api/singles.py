@@ -1,17 +1,18 @@
 """Single rows on their way to the model.
 
-Plain numbers go through a prepared row. Any other row needs a batch, which costs far more than a lesson, so its lesson
-waits for company.
+Plain numbers and texts go through a prepared row. Any other row needs a batch, which costs far more than a lesson, so
+its lesson waits for company.
 """
 
 import math
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from shoal.api.checks import require_known_features
+from shoal.api.text_row import TextRow
 from shoal.api.values import features_from
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, VIEW_BYTES, Answers, Steps
 from shoal.learners.classifier.classifier import Classifier
@@ -23,6 +24,7 @@ _MOST_QUEUED = 256
 _MOST_AWAITED = 1_000_000
 _PLACES, _WEIGHTS = np.arange(_MOST_QUEUED + 1, dtype=np.int32), np.ones(_MOST_QUEUED + 1, np.float32)
 _NUMBERS = {float, int, bool, np.float64}
+_PLAIN = _NUMBERS | {str}
 _NO_VIEW = bytes(VIEW_BYTES)
 
 
@@ -35,10 +37,12 @@ class Singles:
         """What the experts said of each row that awaits its label."""
         self._last_names: tuple[Any, ...] = ()
         self._checked_names: tuple[str, ...] = ()
+        self._has_predicted = False
+        """Since the last lesson. A run of lessons with texts is quicker as a batch."""
 
     def teach(self, model: Classifier, x: Mapping[Any, Any], label: Label, id: Hashable) -> None:
         view = self._views.get(id)
-        row = self._prepared(model, x)
+        row, self._has_predicted = self._prepared(model, x, with_texts=self._has_predicted), False
         if row and view:
             row.view[:] = view
         if not (row and row.step(LEARN_LATE if view else LEARN, x.values(), label)):
@@ -59,7 +63,8 @@ class Singles:
         return answers
 
     def predict_quickly(self, model: Classifier, x: Mapping[Any, Any], id: Hashable) -> PreparedRow | None:
-        if row := self._prepared(model, x):
+        self._has_predicted = True
+        if row := self._prepared(model, x, with_texts=True):
             if row.features is not self._checked_names:
                 require_known_features(model, row.features)
                 self._checked_names = row.features
@@ -68,17 +73,23 @@ class Singles:
                 self._await(id, bytes(row.view))
         return row
 
-    def _prepared(self, model: Classifier, x: Mapping[Any, Any]) -> PreparedRow | None:
-        """Only for finite numbers under the same names as the last time, since preparing is slow."""
-        if type(x) is not dict or not _NUMBERS.issuperset(map(type, x.values())):
+    def _prepared(self, model: Classifier, x: Mapping[Any, Any], with_texts: bool) -> PreparedRow | None:
+        """Only for texts and finite numbers under the same names as the last time, since preparing is slow."""
+        if type(x) is not dict:
             return None
+        numbers: Iterable[Any] = x.values()
+        kind = PreparedRow
+        if not _NUMBERS.issuperset(map(type, numbers)):
+            if not (with_texts and _PLAIN.issuperset(map(type, numbers))):
+                return None
+            numbers, kind = [value for value in numbers if type(value) is not str], TextRow
         if (names := tuple(x)) != self._last_names:
             self._last_names = names if {str}.issuperset(map(type, names)) else ()
             return None
         if self._lessons:
             self.flush(model)
         try:
-            return model.row(names) if math.isfinite(sum(x.values(), 0.0)) else None
+            return model.row(names, kind) if math.isfinite(sum(numbers, 0.0)) else None
         except OverflowError:
             return None
 

@@ -95,11 +95,11 @@ def write_texts(
     places: NDArray[np.int32],
 ) -> None:
     """Give cells their texts. One that spells a number is that number too, and an empty one is missing."""
-    numbers[cells] = np.array(list(map(_spelled_number, texts)))[places]
+    numbers[cells] = np.array(list(map(spelled_number, texts)))[places]
     words[cells] = np.where(places == texts.index(""), NO_TEXT, places) if "" in texts else places
 
 
-def _spelled_number(text: str) -> float:
+def spelled_number(text: str) -> float:
     try:
         number = float(text)
     except ValueError:

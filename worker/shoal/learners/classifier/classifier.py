@@ -20,6 +20,8 @@ from shoal.learners.classifier.names import FeatureNames
 from shoal.learners.classifier.panel import Learned
 from shoal.learners.classifier.paper import run_paper
 from shoal.learners.classifier.row import PreparedRow
+from shoal.learners.classifier.text.counts import is_sparse
+from shoal.learners.classifier.text.wording import NO_WORDING, Wording
 from shoal.learners.experts import EXPERTS, OPINION_COUNT, OPINION_NAMES
 from shoal.learners.labels import UNKNOWN, KnownClasses, Label, class_key, class_name
 from shoal.learners.layout import Lengths, allocate, stored_columns
@@ -74,7 +76,7 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
         if views.shape[1:] != (VIEW_BYTES,):
             raise ValueError(f"a view must have {VIEW_BYTES} bytes")
         self._current_handle()
-        job = Job.of(table, steps, views, self._features, self._classes)
+        job = Job.of(table, steps, views, self._features, self._classes, self._wording_of(table))
         return table, steps, job, Collector(self._memory.common, len(steps.rows), explain)
 
     def complete(self, prepared: Prepared) -> Answers:
@@ -84,21 +86,24 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
                 raise ValueError("the table and its steps do not fit together")
             collector.name_features(self._features)
             step = collector.results.tally[STEP]
-            label = steps.labels[step]
+            label, features, reads = steps.labels[step], self._features.names, self._reads()
             if job.class_places[label] != UNKNOWN or self._admit_class(steps.classes[label], collector):
                 self._make_room(table, steps.rows[step])
             collector.widen(self._memory.common)
-            job = job._replace(
-                feature_places=self._features.places(table.names),
-                class_places=np.array(self._classes.places(steps.classes), np.int32),
-            )
-        return collector.answers(self._features, self.classes)
+            job = job._replace(class_places=np.array(self._classes.places(steps.classes), np.int32))
+            if features != self._features.names:
+                job = job._replace(feature_places=self._features.places(table.names))
+            if reads != self._reads():
+                job = job._replace(wording=self._wording_of(table))
+        return collector.answers(self._features, self.classes, table, job.wording)
 
-    def row(self, features: tuple[str, ...]) -> PreparedRow:
-        """The quick way for single rows of these numeric features. Ask for it anew after each `run`."""
-        if self._row is None or self._row.features != features:
+    def row(self, features: tuple[str, ...], kind: type[PreparedRow] = PreparedRow) -> PreparedRow:
+        """The quick way for single rows of these features. Ask for it anew after each `run`."""
+        if self._row is None or self._row.features != features or not isinstance(self._row, kind):
             handle = self._current_handle()
-            self._row = PreparedRow(features, self._features, self._classes, handle, self._take_steps)
+            self._row = kind(
+                features, self._features, self._classes, handle, self._take_steps, self._wording_of
+            )
         return self._row
 
     def sizes(self) -> dict[str, int]:
@@ -128,6 +133,15 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
             self._handle = Handle(self._memory)
         return self._handle
 
+    def _reads(self) -> tuple[bool, bool]:
+        """Whether it reads terms, and whether counts are among them."""
+        memory = self._memory.common
+        return (True, is_sparse(memory)) if len(memory.vocabulary.readings) else (False, False)
+
+    def _wording_of(self, table: Table) -> Wording:
+        terms, counts = self._reads()
+        return Wording.of(table, self.settings, counts) if terms else NO_WORDING
+
     def _admit_class(self, label: Label, collector: Collector) -> bool:
         """False if there is no room for it."""
         if len(self.classes) >= self.settings.max_classes:
@@ -140,8 +154,8 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
         return True
 
     def _make_room(self, table: Table, row: int) -> None:
-        memory, limit = self._memory.common, self.settings.max_features
-        self._features, places = growth.admit_features(memory, self._features, table, row, limit)
+        memory = self._memory.common
+        self._features, places = growth.admit_features(memory, self._features, table, row, self.settings)
         features, classes = len(self._features.names), len(self.classes)
         narrows = features < memory.core["features"]
         memory.core["features"] = min(memory.core["features"], features)
@@ -150,6 +164,7 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
             self._move_to(room)
         memory, self._row = self._memory.common, None
         memory.core["features"], memory.core["classes"] = features, classes
+        memory.core["vocabularies"] = room["vocabularies"]
         memory.classes["key"][classes - 1] = class_key(self.classes[-1])
         memory.features["kind"][places], memory.features["cells"][places] = UNSEEN, 0
         memory.features["admitted"][places] = memory.core["lessons"]
@@ -162,7 +177,7 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
     def _lengths(self) -> Lengths:
         most = self.settings.max_categories
         names = ("max_clusters", "max_features", "max_classes")
-        limits = {name: getattr(self.settings, name) for name in names}
+        limits = {name: getattr(self.settings, name) for name in names} | {"max_vocabularies": 1}
         return limits | {"categories_and_bias": most + 1, "buckets": most // WAYS, "opinions": OPINION_COUNT}
 
     def _room(self, wanted: Lengths | None = None) -> Lengths:
@@ -207,6 +222,8 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
             declared = [_DECLARED[types.declared(name or "")] for name in self._features.names]
             memory.features["declared"][: len(declared)] = declared
             memory.features["is_code"][memory.features["declared"] > 0] = 0
+        kinds = np.where(memory.features["declared"], memory.features["declared"], memory.features["kind"])
+        limits["wants_vocabulary"] = settings.preset != "paper" and (is_sparse(memory) or FREE_TEXT in kinds)
         memory.classes["outlier_size"][: len(self.classes)] = [
             settings.outlier_sizes.get(class_name(label), settings.outlier_size) for label in self.classes
         ]

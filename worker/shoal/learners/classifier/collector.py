@@ -3,15 +3,18 @@
 import numpy as np
 
 from shoal.kernels.arrays import Floats
-from shoal.learners.batch import Answers
-from shoal.learners.classifier.description import top_reasons
+from shoal.learners.batch import Answers, Table
+from shoal.learners.classifier.description import top_reasons, with_words
 from shoal.learners.classifier.job import ANSWERS, OLD_CLASSES, TALLIES, Results
 from shoal.learners.classifier.memory import Memory
 from shoal.learners.classifier.names import FeatureNames
+from shoal.learners.classifier.text.vocabulary import MOST_TERMS
+from shoal.learners.classifier.text.wording import Wording
 from shoal.learners.labels import KnownClasses, Label
 from shoal.learners.settings import LIMITS
 
 _NO_SHARES = np.zeros((0, 0), np.float32)
+_NO_WORDS = np.zeros((0, 0, 0))
 
 
 class Collector:
@@ -24,6 +27,7 @@ class Collector:
             np.empty(steps, np.int64),
             np.empty(steps, np.int64),
             np.zeros((steps, features), np.float32) if explain else _NO_SHARES,
+            np.zeros((steps, min(explain, MOST_TERMS) + 1, 4)) if explain else _NO_WORDS,
         )
         self._explain = explain
         self._missing: dict[str, int] = {}
@@ -39,8 +43,9 @@ class Collector:
                 self._missing[name] = self._missing.get(name, 0) + int(results.missing[place])
         results.missing.fill(0)
         if self._explain:
-            unnamed = results.shares[len(self._reasons) : results.tally[ANSWERS]]
-            self._reasons += top_reasons(names, unnamed, self._explain)
+            unnamed = slice(len(self._reasons), results.tally[ANSWERS])
+            of_words = results.words[unnamed, :, -1].sum(axis=1)
+            self._reasons += top_reasons(names, results.shares[unnamed], of_words, self._explain)
 
     def name_classes(self, classes: list[Label], forgotten: int) -> None:
         """Likewise, before the classes' places change."""
@@ -57,11 +62,15 @@ class Collector:
             shares=_widened(results.shares, len(memory.features)),
         )
 
-    def answers(self, names: FeatureNames, classes: list[Label]) -> Answers:
+    def answers(self, names: FeatureNames, classes: list[Label], table: Table, wording: Wording) -> Answers:
         results = self.results
         count, any_missing, *lost = results.tally.tolist()[ANSWERS:]
         if any_missing or self._explain:
             self.name_features(names)
+        if self._explain:
+            for answer in np.flatnonzero(results.words[:count, 0, -1]).tolist():
+                words = results.words[answer].tolist()
+                self._reasons[answer] = with_words(self._reasons[answer], words, table.names, wording)
         probabilities = results.probabilities[:count, : len(classes)].copy()
         if self._closed:
             self.name_classes(classes, 0)

@@ -17,6 +17,8 @@ from shoal.learners.classifier.job import ANSWERS, Job, Results
 from shoal.learners.classifier.memory import BIAS, Memory
 from shoal.learners.classifier.panel import Panel
 from shoal.learners.classifier.steps import record_answer, take_steps
+from shoal.learners.classifier.text.reasons import record_words
+from shoal.learners.classifier.text.terms import count_terms, read_terms
 
 HEAVIEST = 1000.0
 LONG_RUN_ODDS = 0.0002
@@ -44,12 +46,14 @@ def run_ensemble(handle: Addresses, job: Job, results: Results) -> int:
 
 
 @inlined
-def _consult(memory: Memory, panel: Panel, event: Record, action: int) -> None:
+def _consult(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> None:
+    if memory.core.vocabularies:
+        read_terms(memory, job, job.rows[step], event)
     event.found = 0
     if memory.core.clusters:
         find_neighbours(memory, event)
     experts.consult_learners(panel, memory, event)
-    if event.found and action != LEARN_LATE:  # A late lesson has its opinions in its view.
+    if event.found and job.actions[step] != LEARN_LATE:  # A late lesson has its opinions in its view.
         experts.consult_others(panel, memory, event)
         gather_opinions(memory, panel, event)
 
@@ -66,6 +70,8 @@ def _answer(memory: Memory, panel: Panel, job: Job, step: int, event: Record, re
         if len(results.shares):
             clusters, shares = memory.clusters[: core.clusters], results.shares[results.tally[ANSWERS]]
             record_shares(clusters, memory.shapes, own, event, core.features, shares)
+            if event.term_count:
+                record_words(memory, panel, event, shares, results.words[results.tally[ANSWERS]])
     record_answer(memory, event, results, number)
     if job.actions[step] == PREDICT:
         write_view(memory, event, job.views[job.rows[step]])
@@ -91,6 +97,8 @@ def _learn(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> 
     event.label, event.weight = label, weight
     event.last_label = last_label_in(view) if is_late else core.last_label
     experts.teach(panel, memory, event)
+    if event.term_count:
+        count_terms(memory.vocabulary)
     shift_shares(memory.shares, core.classes, label, weight * max(LONG_RUN_ODDS, 1 / (core.lessons + 1)))
     core.last_label = label
     _place(memory, event, label)

@@ -11,17 +11,25 @@ from shoal.learners.classifier.categories import admit_category, scrambled
 from shoal.learners.classifier.clustering.clusters import convert_feature
 from shoal.learners.classifier.codes import watch_for_code
 from shoal.learners.classifier.job import LOST_CATEGORIES, Job, Results
-from shoal.learners.classifier.memory import ABSENT, LARGEST_VALUE, NUMERIC, TEXT, TEXT_BYTES, Memory
+from shoal.learners.classifier.memory import (
+    ABSENT,
+    FREE_TEXT,
+    LARGEST_VALUE,
+    NUMERIC,
+    TEXT,
+    TEXT_BYTES,
+    YOUTH,
+    Memory,
+)
 from shoal.learners.classifier.panel import Panel, clear_category, clear_feature, rescale
 from shoal.learners.classifier.reading import category_key, set_category
 from shoal.learners.classifier.scaling import HORIZON, catch_up, has_moved, observe
+from shoal.learners.classifier.text.recognition import has_come_before, watch_for_text
 from shoal.learners.classifier.workspace import NO_CELL
 from shoal.learners.layout import LARGE
 
-YOUTH = 128
-"""After this many values, a feature is followed in one lesson of four, to save time."""
 CODE_YOUTH = 4096
-"""Likewise for the watch for codes, in lessons. It needs values to repeat."""
+"""After this many lessons, codes are watched for in one of four. The watch needs values to repeat."""
 MOST_STRANGERS = 32
 """After this many followed values in a row of the other kind, a feature changes its kind at once."""
 
@@ -74,7 +82,7 @@ def _recognised_kind(feature: Record, is_number: bool) -> int:
     elif feature.number_share != is_number:
         feature.number_share += (is_number - feature.number_share) / min(feature.cells, HORIZON)
     is_settled = feature.kind == NUMERIC and feature.cells > YOUTH
-    return NUMERIC if feature.number_share > (0.1 if is_settled else 0.4) else TEXT
+    return NUMERIC if feature.number_share > (0.1 if is_settled else 0.4) else max(feature.kind, TEXT)
 
 
 @inlined
@@ -83,7 +91,7 @@ def _reset(memory: Memory, panel: Panel, place: int, kind: int) -> None:
     feature.kind, feature.count, feature.misfits = kind, 0, 0
     feature.origin, feature.unit, feature.variance = 0.0, LARGEST_VALUE, 0.0
     feature.is_code = feature.wins = feature.losses = 0
-    memory.relevance[place] = 1
+    memory.relevance[place], memory.wordiness[place] = 1, 0
     _rescale(memory, panel, (place, 0.0, 0.0))
     clear_feature(panel, memory, place)
 
@@ -96,17 +104,21 @@ def _rescale(memory: Memory, panel: Panel, change: tuple[int, float, float]) -> 
 
 @inlined
 def learn_categories(memory: Memory, panel: Panel, job: Job, event: Record, results: Results) -> None:
-    """Admit the event's new texts, so that this very lesson teaches them."""
+    """Admit the event's new texts, so that this very lesson teaches them. Free text is admitted when it comes again."""
     for turn in range(event.category_count):
         known = memory.categories[event.categories[turn]]
         known.uses = min(known.uses + 1, LARGE)
     for turn in range(event.unknown_count):
         place = int(event.unknown_texts[turn])
-        cell = event.cells[place]
-        category, evicts = admit_category(memory, place, category_key(job, cell, memory.features[place]))
+        cell, feature = event.cells[place], memory.features[place]
+        key = category_key(job, cell, feature)
+        if feature.kind == FREE_TEXT and memory.core.vocabularies and not has_come_before(memory, key):
+            continue
+        category, evicts = admit_category(memory, place, key)
         results.tally[LOST_CATEGORIES] += evicts
         text, word = memory.categories[category].text, job.words[cell]
         for byte in range(TEXT_BYTES):
             text[byte] = 0 if word == NO_TEXT else job.texts[word, 8 + byte]
+        watch_for_text(memory, place, text)
         clear_category(panel, memory, category)
         set_category(event, place, category)

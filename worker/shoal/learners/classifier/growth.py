@@ -1,6 +1,8 @@
 """What a lesson may need that a kernel cannot give it: a new or a stale name's place, or larger arrays."""
 
 import math
+from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +12,11 @@ from shoal.learners.batch import NO_TEXT, Table
 from shoal.learners.classifier.memory import BLOCK, CENTRE, Memory
 from shoal.learners.classifier.names import FeatureNames
 from shoal.learners.classifier.panel import Learned
+from shoal.learners.classifier.text.counts import is_count, is_sparse, watch_for_counts
+from shoal.learners.classifier.text.wording import NEVER_A_COUNT, name_keys
 from shoal.learners.labels import UNKNOWN
 from shoal.learners.layout import Lengths, allocate, contents_of, narrowed
-from shoal.learners.settings import ModelSettings
+from shoal.learners.settings import ClassifierSettings, ModelSettings
 
 SHORTEST_ABSENCE, LONGEST_ABSENCE = 200, 10_000
 """A feature is stale once it has been absent for longer than it was present, within these bounds in lessons."""
@@ -24,17 +28,16 @@ _STEPS = {"features": WIDTH, "classes": WIDTH, "categories": WIDTH, "clusters": 
 
 
 def admit_features(
-    memory: Memory, known: FeatureNames, table: Table, row: int, limit: int
+    memory: Memory, known: FeatureNames, table: Table, row: int, settings: ClassifierSettings
 ) -> tuple[FeatureNames, list[int]]:
     """Give places to the row's new names, in alphabetical order, while there are any. Returns those places too."""
-    cells, names, core = (
-        slice(table.starts[row], table.starts[row + 1]),
-        FeatureNames(known.names),
-        memory.core,
-    )
-    has_value = np.isfinite(table.numbers[cells]) | (table.words[cells] != NO_TEXT)
-    offered = sorted({table.names[column] for column in table.columns[cells][has_value].tolist()})
-    new = [name for name, place in zip(offered, names.places(offered), strict=True) if place == UNKNOWN]
+    names, core, limit = FeatureNames(known.names), memory.core, settings.max_features
+    offered = _numbers_by_name(table, row)
+    watch_for_counts(memory, names, offered, _unknown(names, offered))
+    new = _unknown(names, offered)
+    if is_sparse(memory):
+        keys = zip(new, name_keys(new, settings), strict=True)
+        new = [name for name, key in keys if key == NEVER_A_COUNT or not is_count(offered[name])]
     if 0 < core["flood_ends"] <= core["lessons"]:
         _vacate_stale(memory, names, admitted_since=core["flood_ends"] - 2 * SHORTEST_ABSENCE)
         core["flood_ends"] = 0
@@ -45,6 +48,19 @@ def admit_features(
     if len(places) >= FLOOD and not core["flood_ends"]:
         core["flood_ends"] = core["lessons"] + 2 * SHORTEST_ABSENCE
     return names, places
+
+
+def _numbers_by_name(table: Table, row: int) -> dict[str, float]:
+    """Of the cells that have a value. A text is NaN. A name that comes twice is a count only if both are."""
+    cells = np.arange(table.starts[row], table.starts[row + 1])
+    cells = cells[np.isfinite(table.numbers[cells]) | (table.words[cells] != NO_TEXT)]
+    names = [table.names[column] for column in table.columns[cells].tolist()]
+    pairs = zip(names, table.numbers[cells].tolist(), strict=True)
+    return dict(sorted(pairs, key=lambda pair: not is_count(pair[1])))
+
+
+def _unknown(names: FeatureNames, offered: Collection[str]) -> list[str]:
+    return sorted(compress(offered, names.places(offered) == UNKNOWN))
 
 
 def _vacate_stale(memory: Memory, names: FeatureNames, admitted_since: int) -> None:
@@ -90,12 +106,15 @@ def wanted_for_a_lesson(memory: Memory, settings: ModelSettings, features: int, 
         "categories": int(memory.core["categories"]) + features,
         "clusters": clusters,
         "groups": clusters if settings.preset == "paper" else 0,
+        "vocabularies": int(memory.limits["wants_vocabulary"]),
     }
 
 
 def room_of(memory: Memory | None, wanted: Lengths) -> Lengths:
     """Whole lanes or blocks, in steps of a quarter or less, so that steady growth seldom moves the arrays."""
-    room = {}
+    room = {
+        "vocabularies": max(wanted.get("vocabularies", 0), len(memory.vocabulary.readings) if memory else 0)
+    }
     for axis, least in _STEPS.items():
         length = max(wanted.get(axis, 1), len(getattr(memory, axis)) if memory else 1)
         step = max(least, 1 << max(length.bit_length() - 3, 0))

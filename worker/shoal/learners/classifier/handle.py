@@ -22,7 +22,7 @@ from shoal.learners.layout import allocate, declarations
 Addresses = NDArray[np.uint64]
 Held = tuple[Memory, Panel, Record]
 
-_AXES = ("features", "classes", "categories", "buckets", "clusters", "groups", "opinions")
+_AXES = ("features", "classes", "categories", "buckets", "clusters", "groups", "opinions", "vocabularies")
 _HANDLE_SIZE = 16 * len(declarations(Learned))
 """Enough for arrays of up to five axes: numba describes one in five words, and two for each axis."""
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.kernels.arrays import Floats
+from shoal.kernels.arrays import Doubles, Floats
 from shoal.kernels.compiled import inlined
 from shoal.learners.batch import NO_LABEL, NO_TEXT, Steps, Table
 from shoal.learners.classifier.names import FeatureNames, text_records
+from shoal.learners.classifier.text.wording import Wording
 from shoal.learners.labels import KnownClasses
 
 # The places in `Results.tally`. STEP is the next to take, and ANSWERED is 1 once it has made its prediction.
@@ -36,6 +37,7 @@ class Job(NamedTuple):
     class_places: NDArray[np.int32]
     texts: NDArray[np.uint8]
     """For each text, a hash in eight bytes and then its beginning."""
+    wording: Wording
 
     @classmethod
     def of(
@@ -45,6 +47,7 @@ class Job(NamedTuple):
         views: NDArray[np.uint8],
         features: FeatureNames,
         classes: KnownClasses,
+        wording: Wording,
     ) -> "Job":
         return cls(
             *(table.starts, table.columns, table.numbers, table.words),
@@ -53,6 +56,7 @@ class Job(NamedTuple):
             feature_places=features.places(table.names),
             class_places=np.array(classes.places(steps.classes), np.int32),
             texts=text_records(table.texts),
+            wording=wording,
         )
 
 
@@ -64,6 +68,8 @@ class Results(NamedTuple):
     lessons: NDArray[np.int64]
     shares: Floats
     """Each feature's part in each answer; without rows unless explanations are wanted."""
+    words: Doubles
+    """Likewise, its foremost words: each as its name's place in the table, its start, its end and its part."""
 
 
 @inlined

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from shoal.kernels.arrays import Floats, Record, RecordArray
 from shoal.kernels.lanes import WIDTH
+from shoal.learners.classifier.text.vocabulary import Vocabulary
 from shoal.learners.kalman import COVARIANCE
 from shoal.learners.layout import AMOUNT, COUNT, REAL, Array, Lengths, Values, length, scratch
 
@@ -18,13 +19,15 @@ BINS = 24
 TEXT_BYTES = 40
 SIGHTINGS = 8192
 """How many whole numbers are remembered with their last label, over all features."""
+YOUTH = 128
+"""After this many values, a feature is followed in one lesson of four, to save time."""
 
 LARGEST_VALUE = 1e150
 ABSENT = LARGEST_VALUE
 """Among raw values, a missing one is larger than any other."""
 
 UNSEEN, NUMERIC, TEXT, FREE_TEXT = range(4)
-"""The kinds of feature. TEXT is a category, which is matched whole."""
+"""The kinds of feature. TEXT is a category, which is matched whole. FREE_TEXT is split into terms besides."""
 BIAS = 0
 """The first category belongs to no feature, and every event has it."""
 # The planes of a cluster's or a group's shape.
@@ -43,10 +46,12 @@ _CORE = {
     "clusters": length("max_clusters"),
     "groups": length("max_clusters"),
     "categories": length("categories_and_bias", least=1),
+    "vocabularies": length("max_vocabularies"),
     "last_label": Values("i8", 0, lambda lengths: max(lengths["classes"], 1)),
 } | dict.fromkeys(("lessons", "clusters_made", "hand", "next_grouping", *_SWEEPS), COUNT)
 _LIMITS = dict.fromkeys(
-    ("max_clusters", "max_classes", "grid_intervals", "global_relevance", "vacancies"), COUNT
+    ("max_clusters", "max_classes", "grid_intervals", "global_relevance", "vacancies", "wants_vocabulary"),
+    COUNT,
 )
 _FEATURE = {
     "origin": LEVEL,
@@ -98,6 +103,9 @@ class Memory(NamedTuple):
     last_in_bin: Annotated[NDArray[np.uint32], Array((bin_count,), _SIGHTING)]
     sightings: Annotated[NDArray[np.uint32], Array((SIGHTINGS,), _SIGHTING)]
     """Both are for `codes.py`."""
+    wordiness: Annotated[Floats, Array(("features",), AMOUNT)]
+    """The evidence that a feature is free text."""
+    vocabulary: Vocabulary
     classes: Annotated[RecordArray, Array(("classes",), _CLASS)]
     shares: Annotated[Floats, Array(("classes",), SHARE)]
     """Each class's, in the long run."""

@@ -11,7 +11,8 @@ from shoal.kernels.arrays import Bytes
 from shoal.learners.classifier.memory import TEXT_BYTES
 from shoal.learners.labels import UNKNOWN, encoded
 
-_NO_TEXTS = np.zeros((0, 8 + TEXT_BYTES), np.uint8)
+RECORD_BYTES = 8 + TEXT_BYTES
+_NO_TEXTS = np.zeros((0, RECORD_BYTES), np.uint8)
 
 
 class FeatureNames:
@@ -53,9 +54,12 @@ class FeatureNames:
         del self.names[max(self._places.values(), default=-1) + 1 :]
 
 
+def text_record(text: str) -> bytes:
+    """Its hash, then its bytes. A job keeps the first RECORD_BYTES."""
+    return xxh3_64_digest(data := encoded(text)) + data
+
+
 def text_records(texts: list[str]) -> Bytes:
-    """Each text's hash, then its first bytes."""
     if not texts:
         return _NO_TEXTS
-    records = [xxh3_64_digest(text) + text for text in map(encoded, texts)]
-    return np.array(records, f"S{8 + TEXT_BYTES}").view(np.uint8).reshape(len(texts), -1)
+    return np.array([*map(text_record, texts)], f"S{RECORD_BYTES}").view(np.uint8).reshape(len(texts), -1)

@@ -59,6 +59,7 @@ consult_others = _each(None if expert.teach else expert.consult for expert in EX
 hear = _each(map(_hearing, EXPERTS.values()))
 teach = _each(expert.teach for expert in EXPERTS.values())
 amend = _each(expert.amend for expert in EXPERTS.values())
+explain = _each(expert.explain for expert in EXPERTS.values())
 clear_feature = _each(expert.clear_feature for expert in EXPERTS.values())
 clear_category = _each(expert.clear_category for expert in EXPERTS.values())
 rescale = _each(expert.rescale for expert in EXPERTS.values())

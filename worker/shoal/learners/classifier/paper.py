@@ -44,9 +44,9 @@ def answering_groups(memory: Memory) -> NDArray[np.intp]:
 
 
 @inlined
-def _consult(memory: Memory, panel: Panel, event: Record, action: int) -> None:
+def _consult(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> None:
     """Find each class's nearest group. Outliers count only while there is nothing else."""
-    if action & PREDICT:
+    if job.actions[step] & PREDICT:
         for with_outliers in range(2):
             if _find_nearest_groups(memory, event, with_outliers):
                 break

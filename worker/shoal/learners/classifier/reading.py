@@ -31,7 +31,7 @@ def read_row(memory: Memory, job: Job, row: int, event: Record) -> None:
     event.categories[0], event.category_count, event.unknown_count = BIAS, 1, 0
     for place in range(memory.core.features):
         feature, cell = memory.features[place], event.cells[place]
-        event.is_text[place] = feature.kind == TEXT
+        event.is_text[place] = feature.kind >= TEXT
         if cell != NO_CELL and feature.kind == NUMERIC and math.isfinite(job.numbers[cell]):
             event.values[place], event.present[place] = standardised(feature, job.numbers[cell]), 1
             event.raw[place], is_category = job.numbers[cell], feature.is_code != 0

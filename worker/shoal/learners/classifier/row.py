@@ -1,7 +1,7 @@
 """One row of numbers at a time. For a single row, laying out a batch costs ten times as much as the model."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from shoal.learners.classifier.collector import Collector
 from shoal.learners.classifier.handle import Handle
 from shoal.learners.classifier.job import DONE, TALLIES, Job
 from shoal.learners.classifier.names import FeatureNames
+from shoal.learners.classifier.text.wording import Wording
 from shoal.learners.labels import KnownClasses, Label
 
 _NO_TALLIES = bytes(8 * TALLIES)
@@ -27,13 +28,15 @@ class PreparedRow:
         classes: KnownClasses,
         handle: Handle,
         take_steps: Any,
+        wording_of: Callable[[Table], Wording],
     ) -> None:
         width, self.features, self.classes = len(features), features, classes.labels
         columns, words = np.arange(width, dtype=np.int32), np.full(width, NO_TEXT, np.int32)
         table = Table([*features], [], np.array([0, width], np.int64), columns, np.zeros(width), words)
         row, label = np.zeros((2, 1), np.int32)
         steps = Steps(self.classes, row, np.zeros(1, np.uint8), label, np.ones(1, np.float32))
-        job = Job.of(table, steps, np.zeros((1, VIEW_BYTES), np.uint8), names, classes)
+        job = Job.of(table, steps, np.zeros((1, VIEW_BYTES), np.uint8), names, classes, wording_of(table))
+        job = self._with_room(job)
         self._handle, self._results = handle, Collector(handle.learned.common, 1, 0).results
         self._arguments = (handle.addresses, job, self._results)
         # The compiled function itself, which spares working out the arguments' types at each call.
@@ -45,6 +48,10 @@ class PreparedRow:
         self.view = job.views[0].data
         """Written by a prediction, and read by a late lesson."""
         self.probabilities = self._results.probabilities[0, : len(self.classes)]
+
+    def _with_room(self, job: Job) -> Job:
+        """For a subclass that fills in more than numbers."""
+        return job
 
     def step(self, action: int, values: Iterable[float], label: Label | None = None) -> bool:
         """The values must be finite. False if only `Classifier.run` can take this step; then nothing has changed."""

@@ -12,6 +12,7 @@ from shoal.learners.classifier.job import ANSWERED, ANSWERS, STEP, Job, Results
 from shoal.learners.classifier.memory import Memory
 from shoal.learners.classifier.panel import Panel
 from shoal.learners.classifier.reading import read_row
+from shoal.learners.classifier.text.counts import ENOUGH_SIGNS
 from shoal.learners.labels import UNKNOWN
 
 LEAST_PROBABILITY = 1e-9
@@ -24,7 +25,7 @@ def take_steps(
     job: Job,
     event: Record,
     results: Results,
-    consult: Callable[[Memory, Panel, Record, int], None],
+    consult: Callable[[Memory, Panel, Job, int, Record], None],
     answer: Callable[[Memory, Panel, Job, int, Record, Results], None],
     learn: Callable[[Memory, Panel, Job, int, Record], None],
 ) -> int:
@@ -33,18 +34,18 @@ def take_steps(
         return jobs.MALFORMED
     for step in range(results.tally[STEP], len(job.rows)):
         read_row(memory, job, job.rows[step], event)
-        consult(memory, panel, event, job.actions[step])
+        consult(memory, panel, job, step, event)
         if job.actions[step] & PREDICT and not results.tally[ANSWERED]:
             answer(memory, panel, job, step, event, results)
         if _is_lesson(memory, job, step, results):
             if _needs_room(memory, job, step, event):
                 return jobs.NEEDS_ROOM
             label = job.class_places[job.labels[step]]
+            results.tally[jobs.LOST_FEATURES] += event.strangers
             if learn_features(memory, panel, job, event, label):
                 read_row(memory, job, job.rows[step], event)
             learn_categories(memory, panel, job, event, results)
             learn(memory, panel, job, step, event)
-            results.tally[jobs.LOST_FEATURES] += event.strangers
             _count_lesson(memory, label)
         results.tally[STEP], results.tally[ANSWERED] = step + 1, 0
     return jobs.DONE
@@ -95,9 +96,18 @@ def _needs_room(memory: Memory, job: Job, step: int, event: Record) -> bool:
     core = memory.core
     return bool(
         job.class_places[job.labels[step]] == UNKNOWN
-        or (event.strangers > 0 and (memory.limits.vacancies > 0 or core.lessons >= core.next_sweep))
+        or (event.strangers > 0 and _has_a_use_for_names(memory))
+        or memory.limits.wants_vocabulary > core.vocabularies
         or 0 < core.flood_ends <= core.lessons
         or len(memory.clusters) == core.clusters < memory.limits.max_clusters
         or core.categories + core.features > len(memory.categories)
         or (memory.limits.grid_intervals > 0 and len(memory.groups) < len(memory.clusters))
     )
+
+
+@inlined
+def _has_a_use_for_names(memory: Memory) -> bool:
+    """There may be room for them, or they may be one more sign of sparse counts."""
+    core, taught = memory.core, memory.vocabulary.taught
+    is_watching = 0 < taught.sparse_signs < ENOUGH_SIGNS and core.lessons >= taught.next_watch
+    return bool(memory.limits.vacancies > 0 or core.lessons >= core.next_sweep or is_watching)

@@ -12,6 +12,7 @@ _MODULES = (
     "shoal.learners.experts.priors",
     "shoal.learners.experts.additive",
     "shoal.learners.experts.network",
+    "shoal.learners.experts.text",
 )
 EXPERTS: dict[str, Expert] = {name.rpartition(".")[2]: import_module(name).EXPERT for name in _MODULES}
 """By the name under which each one's state is stored."""

@@ -16,6 +16,8 @@ class Opinion(NamedTuple):
     """In a new model. In one that has learned without it, it starts with none."""
     is_coarse: bool = False
     """Whether it only counts votes, and so is trusted less far when it rules a class out."""
+    may_abstain: bool = False
+    """Whether it gives every class 0 on streams that are not its kind. Those are blended as if it did not exist."""
 
 
 class Expert(NamedTuple):
@@ -35,6 +37,8 @@ class Expert(NamedTuple):
     """A feature's standardised values have changed by a factor and an offset."""
     amend: Callable[[Any, Memory, Record], None] | None = None
     """May overrule `event.probabilities`, which are blended by then."""
+    explain: Callable[[Any, Memory, Record], None] | None = None
+    """Fills the reading's `word_shares` with each word's part in the lead of `event.label` over `event.rival`."""
     start: Callable[[Any], None] | None = None
 
 

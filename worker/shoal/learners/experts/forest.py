@@ -185,7 +185,7 @@ def _lay_out_examples(own: Forest, memory: Memory) -> None:
     work = own.work
     for lane in range(WIDTH):
         feature = memory.features[work.drawn[lane]]
-        is_text = feature.kind == TEXT
+        is_text = feature.kind >= TEXT
         work.lane_is_text[lane], work.lane_origins[lane] = is_text, feature.origin
         work.lane_scales[lane] = 1 if is_text else 1 / feature.unit
     for place in range(own.counts.examples):

@@ -22,12 +22,15 @@ FINE_FLOOR, COARSE_FLOOR = 0.01, 0.07
 FLOOR_BY_SHARE = 0.8
 """This part of a floor goes by the classes' shares, so that a rare class's small chances stay apart."""
 _IS_COARSE = np.resize(np.array([opinion.is_coarse for opinion in OPINIONS], np.float32), WIDTH)
+SILENCE = 1e-30
 
 
 def first_mixer() -> Floats:
     mixer = np.zeros((1 + OPINION_COUNT, WIDTH), np.float32)
     mixer[0, :OPINION_COUNT] = [opinion.first_weight for opinion in OPINIONS]
-    mixer[1:, :OPINION_COUNT] = FIRST_VARIANCE * (np.eye(OPINION_COUNT) - TRADE_OFF / OPINION_COUNT)
+    trades = np.array([not opinion.may_abstain for opinion in OPINIONS])
+    trade_offs = np.outer(trades, trades) * TRADE_OFF / trades.sum()
+    mixer[1:, :OPINION_COUNT] = FIRST_VARIANCE * (np.eye(OPINION_COUNT) - trade_offs)
     return mixer
 
 
@@ -46,19 +49,19 @@ def with_todays_opinions(stored: object, names: object) -> Floats:
 
 @inlined
 def gather_opinions(memory: Memory, panel: Panel, event: Record) -> None:
-    """What each expert says, as a log probability for every class."""
+    """What each expert says, as a log probability for every class; 0 for all where it abstains."""
     classes, opinions = memory.core.classes, event.opinions
     for label in range(classes):
         store(opinions, (label, 0), every(0.0))
     hear(panel, memory, event)
-    sums = every(1e-30)
+    sums = every(SILENCE)
     for label in range(classes):
         sums += load(opinions, (label, 0))
     scale, floors = 1.0 / sums, FINE_FLOOR + (COARSE_FLOOR - FINE_FLOOR) * load(_IS_COARSE, 0)
     for label in range(classes):
         share = (1 - FLOOR_BY_SHARE) / classes + FLOOR_BY_SHARE * memory.shares[label]
         logs = log(load(opinions, (label, 0)) * scale + floors * share)
-        store(opinions, (label, 0), logs * within(0, OPINION_COUNT))
+        store(opinions, (label, 0), logs * below(SILENCE, sums))
 
 
 @inlined

@@ -144,7 +144,7 @@ def _association(memory: Memory, event: Record, feature: int) -> float:
         event.class_sizes[cluster.label] += cluster.size
         event.class_sums[cluster.label] += cluster.size * memory.shapes[place, CENTRE, feature]
         whole += cluster.size
-    if memory.features[feature].kind == TEXT:
+    if memory.features[feature].kind >= TEXT:
         explained = _goodman_kruskal_tau(memory, event, feature, whole)
     else:
         explained = _correlation_ratio(memory, event, feature, whole)

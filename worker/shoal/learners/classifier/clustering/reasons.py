@@ -15,7 +15,7 @@ def shares_at_centres(memory: Memory, event: Record, shares: Floats) -> None:
     features, clusters = memory.core.features, memory.clusters[: memory.core.clusters]
     for feature in range(features):
         event.weights[feature] = memory.relevance[feature]
-        event.caps[feature] = TEXT_CAP if memory.features[feature].kind == TEXT else NUMERIC_CAP
+        event.caps[feature] = TEXT_CAP if memory.features[feature].kind >= TEXT else NUMERIC_CAP
     for place in range(len(clusters)):
         for at in range(0, features, WIDTH):
             store(event.values, at, load(memory.shapes, (place, CENTRE, at)))
