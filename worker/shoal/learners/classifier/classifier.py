@@ -45,6 +45,7 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
         memory.core["categories"], memory.categories["feature"][BIAS] = 1, -1
         memory.mixer[:] = first_mixer()
         for expert, own in zip(EXPERTS.values(), panel, strict=True):
+            own.work["lane"] = OPINION_NAMES.index(expert.opinions[0].name)
             if expert.start:
                 expert.start(own)
         self._derive()

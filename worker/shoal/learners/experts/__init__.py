@@ -13,6 +13,7 @@ _MODULES = (
     "shoal.learners.experts.additive",
     "shoal.learners.experts.network",
     "shoal.learners.experts.text",
+    "shoal.learners.experts.boosting",
 )
 EXPERTS: dict[str, Expert] = {name.rpartition(".")[2]: import_module(name).EXPERT for name in _MODULES}
 """By the name under which each one's state is stored."""

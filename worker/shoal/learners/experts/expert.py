@@ -43,6 +43,9 @@ class Expert(NamedTuple):
 
 
 def working(opinions: int, **kinds: Any) -> Array:
-    """An expert's working space for one event, with further fields of these numpy types."""
-    fields = {"says": ("f4", (opinions, CLASS_ROOM)), **kinds}
+    """An expert's working space for one event, with further fields of these numpy types.
+
+    `lane` is the place of its first opinion, where `memory.mixer` tells what weight it has earned.
+    """
+    fields = {"says": ("f4", (opinions, CLASS_ROOM)), "lane": "i8", **kinds}
     return Array((), {name: Values(kind) for name, kind in fields.items()}, stored=False)

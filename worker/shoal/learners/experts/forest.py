@@ -14,11 +14,11 @@ from shoal.kernels.arrays import Doubles, Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, Lanes, below, clip, every, greatest, load, store
 from shoal.learners.arithmetic import add_rows, fill, shift_shares
-from shoal.learners.classifier.categories import scrambled
 from shoal.learners.classifier.memory import ABSENT, CLASS_PLACE, LEVEL, RAW, SHARE, TEXT, Memory
 from shoal.learners.classifier.workspace import CLASS_ROOM
 from shoal.learners.experts.expert import Expert, Opinion, working
 from shoal.learners.layout import AMOUNT, COUNT, Array, Lengths, Values, length
+from shoal.learners.lots import lot
 from shoal.learners.settings import MOST_FEATURES
 
 TREES, MOST_NODES, DEEPEST = 8, 511, 12
@@ -161,20 +161,13 @@ def _add_node(work: Record, turn: int, start: int, end: int, parent: int, depth:
 
 
 @inlined
-def _lot(work: Record, choices: int) -> int:
-    """The next pseudo-random number below `choices`."""
-    work.lots += 1
-    return int(np.int64(scrambled(np.uint64(work.lots)) >> np.uint64(32)) * choices >> 32)
-
-
-@inlined
 def _draw_features(own: Forest, memory: Memory) -> None:
     """Narrow events give all their features. The other lanes each get the most relevant of a few."""
     features = memory.core.features
     for lane in range(WIDTH):
-        chosen = _lot(own.work, features)
+        chosen = lot(own.work, features)
         for _ in range(1 + features // 32):
-            other = _lot(own.work, features)
+            other = lot(own.work, features)
             chosen = other if memory.relevance[other] > memory.relevance[chosen] else chosen
         own.work.drawn[lane] = lane if lane < features <= WIDTH else chosen
 
@@ -239,7 +232,7 @@ def _split(own: Forest, memory: Memory, node: Record, start: int, end: int) -> i
 def _differing_pair(own: Forest, start: int, end: int) -> tuple[int, int]:
     """Two examples of different classes, or else the same one twice."""
     work = own.work
-    one, turn = np.int64(work.order[start + _lot(work, end - start)]), start + _lot(work, end - start)
+    one, turn = np.int64(work.order[start + lot(work, end - start)]), start + lot(work, end - start)
     for _ in range(end - start):
         other = np.int64(work.order[turn])
         if own.examples[other].label != own.examples[one].label:
@@ -251,7 +244,7 @@ def _differing_pair(own: Forest, start: int, end: int) -> tuple[int, int]:
 @inlined
 def _set_cuts(work: Record, one: int, other: int) -> None:
     """Somewhere between two examples' numbers, or at the first one's category."""
-    turns = lanes.count_from(_lot(work, 1000)) * GOLDEN_RATIO
+    turns = lanes.count_from(lot(work, 1000)) * GOLDEN_RATIO
     fractions = 0.05 + 0.9 * (turns - lanes.floor(turns))
     store(work.fractions, 0, fractions)
     low, high = load(work.laid_out, (one, 0)), load(work.laid_out, (other, 0))
