@@ -2,6 +2,7 @@
 
 import logging
 
+from shoal.api.aggregates import Aggregates
 from shoal.api.classifier import Classifier
 from shoal.api.forecaster import Forecaster
 from shoal.errors import ShoalError
@@ -9,6 +10,6 @@ from shoal.kernels.compiling import MESSAGE, on_first_compile
 from shoal.learners.settings import Decision, FeatureTypes, ModelSettings
 from shoal.records.types import Forecast
 
-__all__ = ["Classifier", "Decision", "FeatureTypes", "Forecast", "Forecaster", "ModelSettings", "ShoalError"]
+__all__ = ["Aggregates", "Classifier", "Decision", "FeatureTypes", "Forecast", "Forecaster", "ModelSettings", "ShoalError"]
 
 on_first_compile(lambda: logging.getLogger("shoal").warning(MESSAGE))

@@ -24,6 +24,7 @@ class Rows:
     def __init__(self, given: Any) -> None:
         frame = nw.from_native(given, eager_only=True, pass_through=True)
         self._frame = frame if isinstance(frame, nw.DataFrame) else None
+        self._given = given
         self._categories: list[str] = []
         self.has_columns = False
         """Whether all rows have the same features, unlike bags of words."""
@@ -65,6 +66,14 @@ class Rows:
             return probabilities
         names = classes if self._frame.implementation.is_pandas_like() else list(map(class_name, classes))
         return self._like_frame(dict(zip(names, probabilities.T, strict=True)))
+
+    def widened(self, names: list[str], values: NDArray[np.float64]) -> Any:
+        """The data frame or the mappings, with further features."""
+        if self._frame is None:
+            further = (dict(zip(names, row, strict=True)) for row in values.tolist())
+            return [{**row, **more} for row, more in zip(self._given, further, strict=True)]
+        columns = nw.from_native(self._like_frame(dict(zip(names, values.T, strict=True))), eager_only=True)
+        return nw.concat([self._frame, columns], how="horizontal").to_native()
 
     def _like_frame(self, columns: dict[Any, Any]) -> Any:
         assert self._frame is not None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
@@ -10,9 +11,11 @@ from typing import Any, cast
 import msgspec
 import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from shoal.learners.labels import Label, class_name
 from shoal.records.features import Features, flatten
+from shoal.records.times import milliseconds
 from shoal.records.types import ClassLabel
 
 _PLAIN = {float, int, bool, str, type(None)}
@@ -98,6 +101,20 @@ def required_label(value: object) -> Label:
     if (label := label_from(value)) is None:
         raise ValueError("there is no label to learn")
     return label
+
+
+def times_from(values: list[Any]) -> NDArray[np.int64]:
+    """As epoch milliseconds. A number's size tells its unit, and a time without a zone is UTC."""
+    return np.fromiter(map(_time_from, values), np.int64, len(values))
+
+
+def _time_from(value: Any) -> int:
+    try:
+        if isinstance(value, str | date | np.datetime64):
+            return milliseconds(str(value), None)
+        return milliseconds(value.item() if isinstance(value, np.generic) else value, None)
+    except (ValueError, TypeError):
+        raise ValueError(f"{value!r:.60} is not a time: give a datetime, ISO 8601, or an epoch time") from None
 
 
 def values_of(column: Any, size: int, name: str) -> list[Any]:

@@ -54,6 +54,8 @@ def backtest(
             "Forecasts need --entity, and either --period or else --time with a period's length, "
             "such as --set forecast.period=1d."
         )
+    if settings.aggregates.by and not table.time:
+        raise ShoalError("aggregates.by needs --time, the column that says when each row happened.")
     timed = _time_labels(table, settings, delay)
     with table.open(settings, needs_label=True) as rows:
         from shoal.cli.backtest_run import run_backtest

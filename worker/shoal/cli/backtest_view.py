@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.table import Table
 
 from shoal.cli.terminal import out, print_feature_kinds
 from shoal.pipeline.backtest import Backtest
 from shoal.report.text import figure, headlines, shown
+
+if TYPE_CHECKING:
+    from shoal.pipeline.aggregates.history import History
 
 _PRINTED_ROWS = 12
 _COUNT_NOTES = {
@@ -31,6 +34,17 @@ _COUNT_NOTES = {
 }
 
 
+def _notes_on_aggregates(history: "History") -> list[str]:
+    counts = {f"Rows without a {name}, and so without its aggregates": n for name, n in history.keyless.items()}
+    counts["Keys forgotten to stay within aggregates.max_keys"] = history.table.evicted["limit"]
+    counts["Rows so far in time from the others that the aggregates took them for misdated"] = history.table.misdated
+    return [f"{what}: {count:,}." for what, count in counts.items() if count] + [
+        f"There are more {kind} than the aggregates keep, so they have only the first that came."
+        + " Choose with aggregates.of." * (kind != "classes")
+        for kind in sorted(history.left_out)
+    ]
+
+
 def notes_on(backtest: Backtest, late: bool) -> list[str]:
     """What the scores do not show."""
     notes = [
@@ -39,6 +53,8 @@ def notes_on(backtest: Backtest, late: bool) -> list[str]:
         if (count := backtest.counts[name])
     ]
     notes += [f"The plugin {name} failed: {problem}" for name, problem in backtest.failures.items()]
+    if history := backtest.history:
+        notes += _notes_on_aggregates(history)
     if (default := backtest.settings.labels.default) is not None:
         notes.append(
             f"As in the worker, each label is learned when its row's wait ends, and is {default!r} if none has come. "

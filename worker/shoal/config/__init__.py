@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
+from shoal.config.aggregates import PREFIX, AggregateSettings
 from shoal.config.forecast import ForecastSettings
 from shoal.config.records import REGISTRY_FORMATS, FeatureLists, Input, Output, Patterns
 from shoal.config.section import Seconds, Section
-from shoal.learners.settings import ClassifierSettings, Decision, ModelSettings
+from shoal.learners.settings import ClassifierSettings, Decision, ModelSettings, covering
 
 OUTPUTS = ("predictions", "forecasts", "alerts", "dead_letters")
 _INTERNAL_ROLES = ("lessons", "snapshots", "state", "strays")
@@ -117,6 +118,11 @@ class DriftSettings(Section):
     max_features: int = Field(default=256, ge=1, le=2000)
     """The most features that are watched. Beyond it, those that are nearly always missing make room."""
 
+    @property
+    def unwatched(self) -> tuple[str, ...]:
+        """Aggregates move by design: with the hour, and while their windows fill."""
+        return (*self.ignore, f"{PREFIX}.*")
+
 
 class Settings(Section):
     """Shoal's settings."""
@@ -149,6 +155,7 @@ class Settings(Section):
     input: Input = Input()
     output: Output = Output()
     features: FeatureLists = FeatureLists()
+    aggregates: AggregateSettings = AggregateSettings()
     labels: LabelSettings = LabelSettings()
     snapshots: Snapshots = Snapshots()
     drift: DriftSettings = DriftSettings()
@@ -210,4 +217,12 @@ class Settings(Section):
         used = (events.format, events.key_format, labels.format, labels.key_format, self.output.format)
         if (needy := [name for name in used if name in REGISTRY_FORMATS]) and "url" not in self.registry:
             raise ValueError(f"the format {needy[0]} needs a schema registry, so set registry.url")
+        return self
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        included, excluded = covering(self.features.include or ["*"]), covering(self.features.exclude)
+        for name in self.aggregates.by:
+            if not included.fullmatch(name) or excluded.fullmatch(name):
+                raise ValueError(f"aggregates.by names {name!r}, which features.include or exclude leaves out")
         return self

@@ -41,7 +41,7 @@ class DriftMonitor:
         self.latest: dict[DriftKind, Drift] = {}
         self.seen = 0
         """The events and the labels so far."""
-        self._suspects = Suspects(FeatureLists(exclude=settings.ignore))
+        self._suspects = Suspects(FeatureLists(exclude=settings.unwatched))
         self._enabled, self._rows = settings.enabled, 0
 
     def observe(

@@ -26,7 +26,7 @@ class FeatureWatch:
     def __init__(self, settings: DriftSettings) -> None:
         self.unwatched = 0
         """Features of the latest batch that found no room."""
-        self._settings, self._lists = settings, FeatureLists(exclude=settings.ignore)
+        self._settings, self._lists = settings, FeatureLists(exclude=settings.unwatched)
         self._slots: dict[str, int] = {}
         self._free = list(reversed(range(settings.max_features)))
         self._used, self._random = 0, np.random.default_rng(0)

@@ -73,6 +73,7 @@ class Backtest:
         self.drifts: list[Drift] = []
         self._pipeline, self._monitor = Pipeline(settings), None
         self._pipeline.add_partition(0, PartitionState())
+        self.history = self._pipeline.aggregates.history if self._pipeline.aggregates else None
         if watch_drift:
             from shoal.monitor.drift import DriftMonitor
 
@@ -85,6 +86,7 @@ class Backtest:
         if self.settings.forecast.period:
             yield self._step(Batch.of([])._replace(last=True), Replayed([], [], []))
         self._require_named_classes()
+        self._require_keys()
 
     def scores(self) -> dict[str, Any]:
         forecasts = self.forecast_scores.summary() if self.model.forecaster else {}
@@ -107,6 +109,11 @@ class Backtest:
         if default is not None and (spelled := other_spelling(class_name(default), classes)):
             raise ShoalError(f"labels.default is {default!r}, but the file spells that class {spelled!r}.")
 
+    def _require_keys(self) -> None:
+        for name, count in self.history.keyless.items() if self.history else ():
+            if count >= self.counts["answered"] > 0:
+                raise ShoalError(f"aggregates.by names {name!r}, but no row has a feature of that name.")
+
     def _step(self, batch: Batch, stretch: Replayed) -> Outcome:
         outcome = self._pipeline.step(self.model, batch)
         if stretch.never_labelled:
@@ -116,7 +123,7 @@ class Backtest:
         self.summary.add(outcome, classes.places(stretch.truths), classes.labels)
         require_classes(self.summary.names, self.settings)
         self.counts["after_wait"] += sum(delay > 1000 * self.settings.labels.wait for delay in stretch.delays)
-        self.counts.update(outcome.counts)
+        self.counts.update(outcome.counts, answered=len(outcome.answered))
         self.counts.update({f"refused_{limit}": count for limit, count in outcome.answers.refused.items()})
         if forecasted := outcome.forecasted:
             self.forecast_scores.add(forecasted.scores)

@@ -42,6 +42,8 @@ class Joined(NamedTuple):
     """Three rows: the record that caused each step (-1 if none did), its partition, and its clock."""
     delays: Integers
     counts: Counter[str]
+    repeats: NDArray[np.bool_]
+    """Whether each step is a REPEAT."""
 
 
 class Join(NamedTuple):
@@ -66,11 +68,13 @@ class Join(NamedTuple):
 
         planned = planned[: out.counts[codes.PLANNED]]
         columns = planned.take(np.argsort(planned[:, 0], kind="stable"), axis=0).T
+        repeats = columns[3] & codes.REPEAT != 0
+        columns[3] &= ~codes.REPEAT
         rows, steps = self._read_stored(batch, labels, columns)
-        fresh = steps.actions != LEARN_LATE  # Their entities are where they came, wherever their ids are.
+        fresh = steps.actions < LEARN_LATE  # Their entities are where they came, wherever their ids are.
         columns[1, fresh] = batch.partitions[columns[0, fresh]]
         return Joined(
-            batch, records, labels, rows, steps, columns[:3], delays[: counts["matched"]].copy(), counts
+            batch, records, labels, rows, steps, columns[:3], delays[: counts["matched"]].copy(), counts, repeats
         )
 
     def finish(self, joined: Joined) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -79,6 +83,8 @@ class Join(NamedTuple):
             if len(rows := state.waiting.pending):
                 store_events(state, joined.rows.take(rows))
             if len(held := state.held.pending):
+                if (told := held < 0).any():
+                    held[told] = joined.labels.unpacked(state.held.payloads(~held[told]))
                 state.held.fill(joined.labels.packed(held))
             state.labelled.fill()
         steps = joined.steps
@@ -120,13 +126,13 @@ class Join(NamedTuple):
         clock, times = state.gauges[CLOCK], records.times[places]
         if len(state.waiting):
             state.waiting.renew(after=max(clock, times.min()))
-        holds = rules.default_label == NO_LABEL
+        holds = rules.default_label == NO_LABEL or rules.tells_labels
         due = _due(state.held, max(clock, times.max()), records, places) if holds else _NONE_DUE
         kernels.route(records, places, due, self._open(number, ids, erased, rules, beside), rules, out)
 
     def _catch_up(self, nothing: Arrivals, rules: Rules, out: Decisions) -> None:
         for number, state in self.partitions.items():
-            holds = rules.default_label == NO_LABEL and len(state.held)
+            holds = (rules.default_label == NO_LABEL or rules.tells_labels) and len(state.held)
             if holds or (len(state.waiting) and rules.read_until != END_OF_TIME):
                 due = _due(state.held, rules.events_until, nothing, NO_KEYS) if holds else _NONE_DUE
                 kernels.catch_up(nothing, due, self._open(number, NO_KEYS, NO_KEYS, rules, 0), rules, out)
@@ -135,13 +141,14 @@ class Join(NamedTuple):
         state = self.partitions[number]
         expiring = min(len(state.waiting) + len(ids), _most_defaults(rules, len(ids), 1))
         labelled = state.labelled.open(ids, spare=0 if rules.default_label == NO_LABEL else expiring)
-        waiting, held = state.waiting.open(ids, erased), state.held.open(ids)
+        retold = rules.tells_labels * (min(len(state.held), _MOST_RELEASED) + len(ids))
+        waiting, held = state.waiting.open(ids, erased), state.held.open(ids, spare=retold)
         return Stores(number, state.gauges, beside, waiting, held, labelled, self.strays.open(ids))
 
     def _read_stored(self, batch: Batch, labels: BatchLabels, columns: Integers) -> tuple[Predicted, Steps]:
         """Recall the events and held labels of earlier batches, and point the steps at them."""
         _, homes, _, actions, rows, places = columns
-        late, recalled, first = np.flatnonzero(actions == LEARN_LATE), [], len(batch.events)
+        late, recalled, first = np.flatnonzero(actions >= LEARN_LATE), [], len(batch.events)
         for number in np.flatnonzero(np.bincount(homes[late])).tolist():
             own, state = late[homes[late] == number], self.partitions[number]
             if len(held := own[places[own] < 0]):

@@ -12,6 +12,9 @@ from shoal.state.verbs import OpenStore
 HAS_FEATURES, HAS_ID, LEARN_ONLY, ERASES, OBSERVES = 1, 2, 4, 8, 16
 # What other replicas have noted of an id, unless it is the key of its label.
 NOT_NOTED, NOTED_WAITING = 0, 1
+# Beside the model's actions. A step that only TELLS makes a held label known. One that is a REPEAT brings an event,
+# or else a late label, that an earlier step has brought.
+TELLS, REPEAT = 8, 16
 
 OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched", "dropped")
 FATES = ("expired", "defaulted", "sampled_out", "erased", "resent", "no_id")
@@ -50,6 +53,8 @@ class Rules(NamedTuple):
     max_labelled: int
     max_strays: int
     expires_strays: bool
+    tells_labels: bool
+    """Whether a label that the default holds back gets a step when it becomes known."""
     # From the conditions.
     read_until: int
     newest: int

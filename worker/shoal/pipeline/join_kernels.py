@@ -4,7 +4,7 @@ from shoal.kernels.arrays import Integers
 from shoal.kernels.compiled import inlined, leaf_kernel, part
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
 from shoal.pipeline import join_arrays as codes
-from shoal.pipeline.clock import advance
+from shoal.pipeline.clock import END_OF_TIME, advance
 from shoal.pipeline.join_arrays import Arrivals, Decisions, Due, Rules, Stores
 from shoal.state import verbs
 from shoal.state.gauges import CLOCK, DEFAULTS_OWED, ERASED, SAMPLED_OUT
@@ -12,6 +12,8 @@ from shoal.state.verbs import ANY_STAMP, PRIORITIES, OpenStore, expire, peek, pu
 
 DEFAULTS_PER_RECORD = 4
 NO_CAUSE = -1
+TOLD = END_OF_TIME + 1
+"""In place of the time of a held label that has been made known."""
 
 
 @leaf_kernel
@@ -22,7 +24,7 @@ def route(records: Arrivals, places: Integers, due: Due, state: Stores, rules: R
         if records.partitions[i] == state.partition:
             clock = advance(state.gauges, records.times[i])
             while released < len(due.ids) and due.times[released] < clock:
-                _release(due.ids[released], clock - 1, i, state, out)
+                _release(due.ids[released], clock - 1, i, state, rules, out)
                 released += 1
             if size(state.waiting):
                 _expire_waiting(records, i, state, rules, out)
@@ -44,7 +46,7 @@ def claim(strays: Arrivals, state: Stores, rules: Rules, out: Decisions) -> None
 def catch_up(nothing: Arrivals, due: Due, state: Stores, rules: Rules, out: Decisions) -> None:
     """Between records, do what was held back for other partitions or for a label's time."""
     for key in due.ids:
-        _release(key, rules.events_until, NO_CAUSE, state, out)
+        _release(key, rules.events_until, NO_CAUSE, state, rules, out)
     state.gauges[DEFAULTS_OWED] = 0
     _expire_waiting(nothing, NO_CAUSE, state, rules, out)
 
@@ -87,6 +89,7 @@ def _take(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions
 def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     action = 0 if records.traits[i] & codes.LEARN_ONLY else PREDICT
     key, label_key = records.ids[i], records.label_keys[records.labels[i]]
+    repeat = codes.REPEAT if records.traits[i] & codes.HAS_ID and _has_come(records, i, state) else 0
     if not records.traits[i] & codes.HAS_ID:
         action |= LEARN
     elif records.noted[i] != codes.NOT_NOTED and records.noted[i] != codes.NOTED_WAITING:
@@ -98,16 +101,17 @@ def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: D
         out.counts[codes.RESENT] += take(state.waiting, key).found
         out.counts[codes.DUPLICATE] += take(state.strays, key).found
     if action:
-        _plan(out, i, state, action, i, records.labels[i] if action & LEARN else NO_LABEL)
+        _plan(out, i, state, action | repeat, i, records.labels[i] if action & LEARN else NO_LABEL)
 
 
 @inlined
 def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
-    _plan(out, i, state, PREDICT, i, NO_LABEL)
+    resent = records.traits[i] & codes.HAS_ID != 0 and _has_come(records, i, state)
+    _plan(out, i, state, PREDICT | codes.REPEAT * resent, i, NO_LABEL)
     key, stamp = records.ids[i], max(state.gauges[CLOCK], records.times[i])
     if not records.traits[i] & codes.HAS_ID:
         out.counts[codes.NO_ID] += 1
-    elif records.noted[i] != codes.NOT_NOTED or _knows(key, state):
+    elif resent:
         out.counts[codes.RESENT] += 1
     elif not _admits(key, state, rules, out):
         out.counts[codes.DROPPED] += take(state.strays, key).found
@@ -169,7 +173,10 @@ def _offer(
     out.delays[out.counts[codes.MATCHED]] = max(0, (time or clock) - event.stamp)
     out.counts[codes.MATCHED] += 1
     # With a default, a label learned now would come a whole wait before those of its time, and outweigh them.
-    if ahead or rules.default_label != NO_LABEL:
+    if rules.tells_labels and not ahead:
+        put(state.held, key, label_key, TOLD, label)
+        _plan(out, i, state, codes.TELLS, event.source, label)
+    elif ahead or rules.default_label != NO_LABEL:
         put(state.held, key, label_key, time, label)
     else:
         _plan(out, i, state, LEARN_LATE, take(state.waiting, key).source, label)
@@ -177,14 +184,22 @@ def _offer(
 
 
 @part
-def _release(key: int, until: int, cause: int, state: Stores, out: Decisions) -> None:
-    """Learn a held label if its time has come."""
+def _release(key: int, until: int, cause: int, state: Stores, rules: Rules, out: Decisions) -> None:
+    """If a held label's time has come, learn it, or make it known."""
     held = peek(state.held, key)
     if held.found and held.owner <= until:
         take(state.held, key)
-        event = take(state.waiting, key)
-        if event.found:
+        event = peek(state.waiting, key) if rules.tells_labels else take(state.waiting, key)
+        if event.found and rules.tells_labels:
+            put(state.held, key, held.stamp, TOLD, held.source)
+            _plan(out, cause, state, codes.TELLS, event.source, held.source)
+        elif event.found:
             _plan(out, cause, state, LEARN_LATE, event.source, held.source)
+
+
+@inlined
+def _has_come(records: Arrivals, i: int, state: Stores) -> bool:
+    return bool(records.noted[i] != codes.NOT_NOTED or _knows(records.ids[i], state))
 
 
 @inlined
@@ -228,7 +243,7 @@ def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: Rules, out:
             default_key = records.label_keys[rules.default_label]
             _remember(state.labelled, event.key, default_key, clock, rules.max_labelled)
         label = held.source if held.found else rules.default_label
-        _plan(out, i, state, LEARN_LATE, event.source, label)
+        _plan(out, i, state, LEARN_LATE | codes.REPEAT * (held.owner == TOLD), event.source, label)
         state.gauges[DEFAULTS_OWED] += 1
 
 

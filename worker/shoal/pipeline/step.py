@@ -52,7 +52,11 @@ class Pipeline:
         self.shared = SharedState()
         self._settings, self._partition_count = settings, partition_count
         self._random = np.random.default_rng()
-        self._forecasts = None
+        self._forecasts = self.aggregates = None
+        if settings.aggregates.by:
+            from shoal.pipeline.aggregates.stage import AggregateStage
+
+            self.aggregates = AggregateStage(settings.aggregates, settings.features.types)
         if settings.forecast.horizon:  # Imported only then, so that other deployments start sooner.
             from shoal.pipeline.forecast.stage import ForecastStage
 
@@ -93,6 +97,8 @@ class Pipeline:
             state.gauges[CLOCK] = min(conditions.newest, conditions.read_until)
         records = arrivals_of(batch, labels, partitions, self.shared, self._settings)
         joined = Join(partitions, self.shared.strays).plan(batch, records, labels, rules)
+        if self.aggregates:
+            joined = self.aggregates.step(joined)
         steps = sampling.sample(joined.steps, share, self._random) if share < 1 else joined.steps
         steps = sampling.without_lessons(joined.steps) if model.paused else sampling.without_idle(steps)
         table, views = joined.rows.table, joined.rows.views
@@ -149,11 +155,15 @@ class Pipeline:
         for state in self.partitions.values():
             state.commit()
         self.shared.commit()
+        if self.aggregates:
+            self.aggregates.commit()
 
     def rollback(self) -> None:
         for state in self.partitions.values():
             state.rollback()
         self.shared.rollback()
+        if self.aggregates:
+            self.aggregates.rollback()
 
     def _silent(self, conditions: Conditions) -> list[PartitionState]:
         """The partitions without records whose clocks the group's time has passed."""
@@ -201,6 +211,7 @@ class Pipeline:
             max_labelled=settings.remembered_ids,
             max_strays=settings.max_early,
             expires_strays=0 in self.partitions,  # One replica does it for all, so each is counted once.
+            tells_labels=bool(self.aggregates) and settings.default is not None,
             read_until=conditions.read_until,
             newest=conditions.newest,
             strays_offset=conditions.strays_offset,

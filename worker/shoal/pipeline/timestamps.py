@@ -27,7 +27,7 @@ def stream_times(events: Sequence[Event], timestamps: Integers, settings: LabelS
         return np.maximum(timestamps, 0)
     # A label's timestamp may be of another age than its event's `time`, so it is no stand-in.
     are_events = np.array([event.features is not None for event in events], np.bool_)
-    return np.maximum(_own_times(events, timestamps * are_events), 0)
+    return np.maximum(own_times(events, timestamps * are_events), 0)
 
 
 def misdated(
@@ -38,7 +38,7 @@ def misdated(
     faults = [times == 0, times < _EARLIEST_MS]
     if settings.default is not None:
         faults += [
-            times - _own_times([events[at] for at in places.tolist()], times) > wait,
+            times - own_times([events[at] for at in places.tolist()], times) > wait,
             clocks - times > wait,
         ]
     firsts = np.bincount(np.select(faults, range(len(faults)), len(faults)), minlength=len(faults))
@@ -64,6 +64,6 @@ def clock_fault(events: Sequence[Event], timestamps: Sequence[int], settings: La
     return f"{count:,} of {len(waits):,} events that would wait {_COMPLAINTS[fault]} {advice}"
 
 
-def _own_times(events: Sequence[Event], timestamps: Integers) -> Integers:
+def own_times(events: Sequence[Event], timestamps: Integers) -> Integers:
     own = np.array([event.time or 0 for event in events], np.int64)
     return np.where(own != 0, own, timestamps)

@@ -18,7 +18,8 @@ from shoal.state.partition import PartitionState
 def warm_up(settings: Settings) -> None:
     pipeline, model = Pipeline(settings), Model.of(settings)
     pipeline.add_partition(0, state := PartitionState())
-    events = [Event(n, {"x": float(n), "y": "a"}, entity="a", period=n) for n in range(200)]
+    keys = dict.fromkeys(settings.aggregates.by, "k")
+    events = [Event(n, {"x": float(n), "y": "a"} | keys, entity="a", period=n) for n in range(200)]
     classes = settings.forecast.order or (0, 1)
     labels = [Event(number, label=classes[number % len(classes)]) for number in range(1, 201)]
     served = pipeline.step(model, Batch.of(events))
@@ -31,6 +32,8 @@ def warm_up(settings: Settings) -> None:
     pipeline.step(model, Batch.of([]), Conditions(read_until=0))
     set_sample(state, 1)
     state.delta(0)
+    if stage := pipeline.aggregates:
+        stage.table.put(stage.table.copy_of(0, 1))
     pipeline.commit()
     pipeline.rollback()
     DriftMonitor(DriftSettings(window=100)).observe(served, model.classifier)
@@ -44,5 +47,5 @@ if __name__ == "__main__":  # How the image bakes its kernels.
 
     avro.warm_up()
     JsonMembers([b"{}"]).features(None, bool)
-    for baked in ({}, {"forecast": {"horizon": 3}}):
+    for baked in ({}, {"forecast": {"horizon": 3}}, {"aggregates": {"by": "key"}}):
         warm_up(Settings.model_validate(baked))

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.kernels.spans import Spans
+from shoal.kernels.spans import Spans, zipped
 from shoal.learners.batch import NO_TEXT, Table
 from shoal.records.features import factorise
 
@@ -37,6 +37,23 @@ def stacked(tables: Sequence[Table]) -> Table:
     texts, words = _merged([table.texts for table in tables], [table.words for table in tables])
     starts = starts_of(np.concatenate([np.diff(table.starts) for table in tables]))
     return Table(names, texts, starts, columns, np.concatenate([table.numbers for table in tables]), words)
+
+
+def widened(table: Table, rows: NDArray[np.integer], names: list[str], values: NDArray[np.float64]) -> Table:
+    """With further numbers in some rows, which ascend."""
+    merged, places = factorise(table.names + names)
+    sizes, added = np.diff(table.starts), np.zeros(table.size, np.int64)
+    added[rows] = len(names)
+
+    def joined(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """`new` has a row for each of `rows`, or one for all."""
+        further = Spans.packed(new, added * old.itemsize)
+        further = further._replace(starts=further.starts * (new.ndim > 1))
+        return zipped(Spans.packed(old, sizes * old.itemsize), further).data.view(old.dtype)
+
+    columns = joined(table.columns, places[len(table.names) :])
+    words = joined(table.words, np.full(len(names), NO_TEXT, np.int32))
+    return Table(merged, table.texts, starts_of(sizes + added), columns, joined(table.numbers, values), words)
 
 
 def _merged(lists: list[list[str]], places: list[NDArray[np.int32]]) -> tuple[list[str], NDArray[np.int32]]:

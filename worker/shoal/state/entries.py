@@ -41,13 +41,13 @@ def append(store: Entries, key: int, stamp: int, owner: int) -> int:
     entry = int(store.counters[LENGTH])
     store.counters[LENGTH] += 1
     store.keys[entry], store.stamps[entry], store.owners[entry] = key, stamp, owner
-    _link(store, entry)
+    link(store, entry)
     return entry
 
 
 @part
 def kill(store: Entries, entry: int) -> None:
-    _unlink(store, entry)
+    unlink(store, entry)
     store.killed[store.counters[KILLED]] = entry
     store.counters[KILLED] += 1
 
@@ -71,7 +71,7 @@ def oldest(store: Entries) -> int:
 
 
 @part
-def _link(store: Entries, entry: int) -> None:
+def link(store: Entries, entry: int) -> None:
     mask = len(store.slots) - 1
     slot = store.keys[entry] & mask
     while store.slots[slot] != NOWHERE:
@@ -82,7 +82,7 @@ def _link(store: Entries, entry: int) -> None:
 
 
 @part
-def _unlink(store: Entries, entry: int) -> None:
+def unlink(store: Entries, entry: int) -> None:
     mask = len(store.slots) - 1
     hole = store.keys[entry] & mask
     while store.slots[hole] != entry:
@@ -125,7 +125,7 @@ def reindex(store: Entries) -> None:
     store.counters[LIVE] = 0
     for entry in range(store.counters[LENGTH]):
         if store.alive[entry]:
-            _link(store, entry)
+            link(store, entry)
 
 
 @leaf_kernel
@@ -133,12 +133,12 @@ def undo(store: Entries, length: int) -> None:
     """Go back to the last commit, when there were `length` entries."""
     for entry in range(length, store.counters[LENGTH]):
         if store.alive[entry]:
-            _unlink(store, entry)
+            unlink(store, entry)
     store.counters[FRONT] = min(store.counters[FRONT], length)
     for i in range(store.counters[KILLED]):
         entry = store.killed[i]
         if entry < length:
-            _link(store, entry)
+            link(store, entry)
             store.counters[FRONT] = min(store.counters[FRONT], entry)
     store.counters[LENGTH], store.counters[KILLED] = length, 0
 

@@ -31,7 +31,7 @@ def role_cells(sheet: Sheet, roles: dict[str, FileColumn], settings: Settings) -
     return cells
 
 
-def replay_order(sheet: Sheet, roles: dict[str, FileColumn], cells: dict[str, str]) -> str | None:
+def replay_order(sheet: Sheet, roles: dict[str, FileColumn], cells: dict[str, str], settings: Settings) -> str | None:
     """The role to sort by, so that no row is predicted after a later one was learned. None if the file will do."""
     if "period" in roles and "label_time" not in roles:
         role = "period"
@@ -41,7 +41,7 @@ def replay_order(sheet: Sheet, roles: dict[str, FileColumn], cells: dict[str, st
         return None
     if not sheet.all(f"SELECT 1 FROM sheet QUALIFY {cells[role]} < lag({cells[role]}) OVER () LIMIT 1"):
         return None
-    if roles.keys() & {"period", "entity", "label_time"}:
+    if roles.keys() & {"period", "entity", "label_time"} or settings.aggregates.by:
         sheet.notes.append(f"The rows are taken in the order of {roles[role].name!r}.")
         return role
     sheet.notes.append(f"The rows are not in the order of {roles[role].name!r}, and are taken as they stand.")

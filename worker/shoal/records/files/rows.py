@@ -107,7 +107,7 @@ class EventFile:
         self._features = choose_features(sheet, roles, settings.features)
         self._cells = feature_cells(sheet, self._features, settings.features.types)
         self._role_cells = role_cells(sheet, roles, settings)
-        self._order = replay_order(sheet, roles, self._role_cells)
+        self._order = replay_order(sheet, roles, self._role_cells, settings)
         self.has_label_times, self.has_periods = "label_time" in roles, "period" in roles
         self.notes, self.reordered = sheet.notes, self._order is not None
         self._has_text_labels = label is not None and is_text(sheet, label)

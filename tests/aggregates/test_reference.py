@@ -1,0 +1,114 @@
+"""The pipeline against a plain reference, which knows only what came before each event."""
+
+import random
+from collections import deque
+
+import pytest
+
+from shoal.formats.lessons import Examples
+from shoal.pipeline.batch import LABELS_TOPIC
+from shoal.pipeline.clock import Conditions
+from tests.rig.aggregates import SETTINGS, START, Reference, gained, payment
+from tests.rig.offline import Offline
+
+LABELS, COUNT = "aggregates.card.labels.1d", "aggregates.card.count.1d"
+
+
+def stream(seed, default, partitions=1):
+    """Records, and what each event should gain."""
+    chance, reference, now = random.Random(seed), Reference(), START
+    records, expected, waiting, held = [], [], {}, deque()
+    for number in range(400):
+        now += chance.choice([0, 1, 7, 40]) if default else chance.choice([0, 1, 60, 3000, 20_000])
+        while default and held and held[0][0] < now - 600:
+            if features := waiting.pop(held.popleft()[1], None):
+                reference.label(features, default)
+        record, turn = {"id": number, "at": now, "partition": number % partitions}, chance.random()
+        if turn < 0.3 and waiting:
+            id, label = chance.choice(list(waiting)), chance.choice(["fraud", "ok", "abuse"])
+            reference.label(waiting.pop(id), label)
+            records += [record | {"id": id, "label": label}] * chance.choice([1, 2])
+        elif turn > 0.98:
+            reference.erase(key := chance.choice(["c1", "s2"]))
+            records.append(record | {"tombstone": True, "key": key})
+        else:
+            record["features"] = features = payment(chance) or {"shop": "s0"}
+            expected.append(reference.event(features, now))
+            if turn > 0.8:
+                reference.label(features, record.setdefault("label", "ok"))
+            else:
+                waiting[number] = features
+                held.append((now, number))
+            records.append(record | {"key": f"p{number}"})
+    return records, expected
+
+
+def close_to(expected):
+    return [pytest.approx(each, rel=1e-4, abs=1e-9) for each in expected]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("default", "partitions"), [(None, 1), (None, 3), ("ok", 1)])
+def test_an_event_sees_only_what_came_before_it_however_batched_and_aborted(seed, default, partitions):
+    records, expected = stream(seed, default, partitions)
+    labels = {"default": default, "wait": 600 if default else "1000d"}
+    worker, chance = Offline(partitions, aggregates=SETTINGS, labels=labels), random.Random(seed)
+    served, learned = [], []
+    while records:
+        size = chance.choice([1, 2, 30, 100])
+        if chance.random() < 0.3:
+            worker.serve_and_abort(records[: 2 * size])
+        outcome, records = worker.serve(records[:size]), records[size:]
+        served += gained(outcome.table, outcome.answered)
+        for lesson in outcome.lessons:
+            assert isinstance(lesson, Examples)
+            learned += gained(table := lesson.unfold()[0], range(table.size))
+    assert served == close_to(expected)
+    assert len(learned) > 100
+    assert all(values in served for values in learned)
+
+
+@pytest.mark.parametrize("default", [None, "ok"])
+def test_batching_changes_no_answer(default):
+    records, _ = stream(9, default)
+    whole, single = (Offline(aggregates=SETTINGS, labels={"default": default, "wait": 600}) for _ in range(2))
+    whole.serve(records)
+    for record in records:
+        single.serve([record])
+    assert whole.predictions == single.predictions
+    assert whole.model.checksum() == single.model.checksum() == whole.replica().checksum()
+
+
+def paid(id, at, **more):
+    return {"id": id, "features": {"card": "c", "amount": 10}, "at": START + at} | more
+
+
+def last_gained(worker, records):
+    outcome = worker.serve(records)
+    return gained(outcome.table, outcome.answered)[-1]
+
+
+def test_a_chargeback_from_the_future_counts_at_its_own_time_and_once():
+    worker = Offline(aggregates=SETTINGS, labels={"default": "ok", "wait": 100})
+    worker.conditions = Conditions(events_until=0)
+    chargeback = {"id": 0, "label": "fraud", "at": START + 50, "partition": LABELS_TOPIC}
+    assert last_gained(worker, [paid(0, 0), paid(1, 30), paid(2, 30), chargeback, paid(3, 40)])[LABELS] == 0
+    assert last_gained(worker, [paid(4, 60)])["aggregates.card.share.fraud.1d"] == 1
+    worker.restart()
+    assert worker.counts["learned"] == 0
+    assert last_gained(worker, [paid(5, 110)])[LABELS] == pytest.approx(1, abs=0.01)
+    assert [label for _, label in worker.learned()] == ["fraud"]
+
+
+
+
+def test_an_event_that_is_sent_again_counts_once():
+    records = [paid(0, 0), paid(0, 0), paid(0, 0, label="ok"), paid(0, 0, label="ok"), paid(1, 0)]
+    found = last_gained(Offline(aggregates=SETTINGS), records)
+    assert (found[COUNT], found[LABELS]) == (1, 1)
+
+
+def test_a_label_does_not_bring_back_an_erased_key():
+    worker = Offline(aggregates=SETTINGS)
+    worker.serve([paid(0, 0), {"tombstone": True, "key": "c"}, {"id": 0, "label": "fraud"}])
+    assert (worker.counts["learned"], len(worker.pipeline.aggregates.table)) == (1, 0)

@@ -1,0 +1,51 @@
+"""The settings of aggregates by key."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from shoal.config.records import Patterns
+from shoal.config.section import Seconds, Section
+
+PREFIX = "aggregates"
+"""The names of the features that they add begin with this and a dot."""
+_UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+
+
+def _listed(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return [value] if isinstance(value, int | float) else value
+
+
+class AggregateSettings(Section):
+    by: Annotated[Patterns, Field(max_length=16)] = ()
+    """The features to keep recent history by, such as `[card, terminal]`."""
+    windows: Annotated[tuple[Seconds, ...], Field(min_length=1, max_length=8), BeforeValidator(_listed)] = (
+        3600,
+        86400,
+        7 * 86400,
+        30 * 86400,
+    )
+    """The spans of time that each key is summed up over."""
+    of: Patterns = ("*",)
+    """The numbers and categories that each key keeps track of: up to 16 and 8. `*` stands for any text."""
+    max_keys: int = Field(default=10_000_000, ge=16, le=1 << 29)
+    """The most keys that are kept, over all of `by`. Beyond it, those long idle make room."""
+
+    @property
+    def spans(self) -> dict[str, int]:
+        """Each window's name, such as `7d`, and its milliseconds, the shortest first."""
+        spans = sorted(max(1, round(window * 1000)) for window in self.windows)
+        return {_name(span): span for span in spans}
+
+    @field_validator("by")
+    @classmethod
+    def _check_by(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(names)) < len(names) or any("*" in name for name in names):
+            raise ValueError("name each feature once, and in full")
+        return names
+
+
+def _name(span: int) -> str:
+    return next(f"{span // size}{unit}" for unit, size in _UNITS.items() if span % size == 0)

@@ -1,0 +1,1 @@
+"""Gives each event the recent history of its keys, as further features."""

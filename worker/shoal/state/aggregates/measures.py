@@ -1,0 +1,34 @@
+"""Which numbers, categories and classes the table keeps, and the names of the features that come of them."""
+
+from shoal.config.aggregates import PREFIX, AggregateSettings
+from shoal.formats.aggregates import Measures
+
+_MOST_NUMBERS, _MOST_CATEGORIES, _MOST_CLASSES = 16, 8, 16
+
+
+def merged(kept: Measures, new: Measures) -> Measures:
+    """The first that were seen, up to the limits."""
+    return Measures(
+        tuple(dict.fromkeys(kept.numbers + new.numbers))[:_MOST_NUMBERS],
+        tuple(dict.fromkeys(kept.categories + new.categories))[:_MOST_CATEGORIES],
+        tuple(dict.fromkeys(kept.classes + new.classes))[:_MOST_CLASSES],
+    )
+
+
+def planes_of(measures: Measures) -> list[tuple[str, str]]:
+    """What each plane of a stored row sums up."""
+    numbers = [(part, name) for name in measures.numbers for part in ("weight", "total")]
+    return [("events", ""), *numbers, *(("class", name) for name in measures.classes)]
+
+
+def names_of(settings: AggregateSettings, measures: Measures) -> list[str]:
+    windowed = ["count", "labels"]
+    windowed += [f"{kind}.{name}" for name in measures.numbers for kind in ("mean", "ratio")]
+    windowed += [f"share.{name}" for name in measures.classes]
+    windows = settings.spans
+    common = ["since", *(f"{name}.{window}" for name in windowed for window in windows)]
+    return [
+        f"{PREFIX}.{field}.{name}"
+        for field in settings.by
+        for name in common + [f"new.{other}" for other in measures.categories if other != field]
+    ]
