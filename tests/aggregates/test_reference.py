@@ -100,8 +100,6 @@ def test_a_chargeback_from_the_future_counts_at_its_own_time_and_once():
     assert [label for _, label in worker.learned()] == ["fraud"]
 
 
-
-
 def test_an_event_that_is_sent_again_counts_once():
     records = [paid(0, 0), paid(0, 0), paid(0, 0, label="ok"), paid(0, 0, label="ok"), paid(1, 0)]
     found = last_gained(Offline(aggregates=SETTINGS), records)

@@ -23,9 +23,9 @@ def test_single_rows_and_frames_give_what_the_reference_does():
             single.learn_one(rows[at - 3], labels[at - 3])
         if at == 100:
             single = pickle.loads(pickle.dumps(single, protocol=5))
-        expected = pytest.approx(reference.event(row, times[at]) | row, rel=1e-4)
-        assert pd.Series(single.observe_one(row, times[at])).dropna().to_dict() == expected
-        assert many.iloc[at].dropna().to_dict() == expected
+        expected = pytest.approx(reference.event(row, times[at]), rel=1e-4)
+        assert pd.Series(single.observe_one(row, times[at])).filter(like="aggregates").dropna().to_dict() == expected
+        assert many.iloc[at].filter(like="aggregates").dropna().to_dict() == expected
 
 
 @pytest.mark.parametrize("error", [365 * DAY, 5 * DAY, -START + 10**8 + 1])

@@ -69,7 +69,8 @@ def gained(table, rows):
         {
             table.names[table.columns[cell]]: table.numbers[cell]
             for cell in range(table.starts[row], table.starts[row + 1])
-            if table.names[table.columns[cell]].startswith("aggregates.") and not math.isnan(table.numbers[cell])
+            if table.names[table.columns[cell]].startswith("aggregates.")
+            and not math.isnan(table.numbers[cell])
         }
         for row in rows
     ]

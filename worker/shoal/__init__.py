@@ -4,9 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from shoal.api import Aggregates, Classifier, Decision, FeatureTypes, Forecast, Forecaster, ModelSettings, ShoalError
+    from shoal.api import (
+        Aggregates,
+        Classifier,
+        Decision,
+        FeatureTypes,
+        Forecast,
+        Forecaster,
+        ModelSettings,
+        ShoalError,
+    )
 
-__all__ = ["Aggregates", "Classifier", "Decision", "FeatureTypes", "Forecast", "Forecaster", "ModelSettings", "ShoalError"]
+__all__ = [
+    "Aggregates",
+    "Classifier",
+    "Decision",
+    "FeatureTypes",
+    "Forecast",
+    "Forecaster",
+    "ModelSettings",
+    "ShoalError",
+]
 
 if not TYPE_CHECKING:
 

@@ -10,6 +10,15 @@ from shoal.kernels.compiling import MESSAGE, on_first_compile
 from shoal.learners.settings import Decision, FeatureTypes, ModelSettings
 from shoal.records.types import Forecast
 
-__all__ = ["Aggregates", "Classifier", "Decision", "FeatureTypes", "Forecast", "Forecaster", "ModelSettings", "ShoalError"]
+__all__ = [
+    "Aggregates",
+    "Classifier",
+    "Decision",
+    "FeatureTypes",
+    "Forecast",
+    "Forecaster",
+    "ModelSettings",
+    "ShoalError",
+]
 
 on_first_compile(lambda: logging.getLogger("shoal").warning(MESSAGE))

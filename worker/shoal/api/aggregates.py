@@ -45,7 +45,9 @@ class Aggregates:
         features: FeatureTypes | None = None,
     ) -> None:
         given = {"by": by, "windows": windows, "of": of, "max_keys": max_keys}
-        settings = AggregateSettings.model_validate({name: it for name, it in given.items() if it is not None})
+        settings = AggregateSettings.model_validate(
+            {name: it for name, it in given.items() if it is not None}
+        )
         if not settings.by:
             raise ValueError("`by` must name a feature")
         self._history = History(KeyTable(settings, undoable=False), features or FeatureTypes())

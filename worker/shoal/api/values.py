@@ -114,7 +114,9 @@ def _time_from(value: Any) -> int:
             return milliseconds(str(value), None)
         return milliseconds(value.item() if isinstance(value, np.generic) else value, None)
     except (ValueError, TypeError):
-        raise ValueError(f"{value!r:.60} is not a time: give a datetime, ISO 8601, or an epoch time") from None
+        raise ValueError(
+            f"{value!r:.60} is not a time: give a datetime, ISO 8601, or an epoch time"
+        ) from None
 
 
 def values_of(column: Any, size: int, name: str) -> list[Any]:

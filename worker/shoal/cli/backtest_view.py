@@ -35,9 +35,13 @@ _COUNT_NOTES = {
 
 
 def _notes_on_aggregates(history: "History") -> list[str]:
-    counts = {f"Rows without a {name}, and so without its aggregates": n for name, n in history.keyless.items()}
+    counts = {
+        f"Rows without a {name}, and so without its aggregates": n for name, n in history.keyless.items()
+    }
     counts["Keys forgotten to stay within aggregates.max_keys"] = history.table.evicted["limit"]
-    counts["Rows so far in time from the others that the aggregates took them for misdated"] = history.table.misdated
+    counts["Rows so far in time from the others that the aggregates took them for misdated"] = (
+        history.table.misdated
+    )
     return [f"{what}: {count:,}." for what, count in counts.items() if count] + [
         f"There are more {kind} than the aggregates keep, so they have only the first that came."
         + " Choose with aggregates.of." * (kind != "classes")

@@ -224,5 +224,7 @@ class Settings(Section):
         included, excluded = covering(self.features.include or ["*"]), covering(self.features.exclude)
         for name in self.aggregates.by:
             if not included.fullmatch(name) or excluded.fullmatch(name):
-                raise ValueError(f"aggregates.by names {name!r}, which features.include or exclude leaves out")
+                raise ValueError(
+                    f"aggregates.by names {name!r}, which features.include or exclude leaves out"
+                )
         return self

@@ -74,7 +74,15 @@ class Join(NamedTuple):
         fresh = steps.actions < LEARN_LATE  # Their entities are where they came, wherever their ids are.
         columns[1, fresh] = batch.partitions[columns[0, fresh]]
         return Joined(
-            batch, records, labels, rows, steps, columns[:3], delays[: counts["matched"]].copy(), counts, repeats
+            batch,
+            records,
+            labels,
+            rows,
+            steps,
+            columns[:3],
+            delays[: counts["matched"]].copy(),
+            counts,
+            repeats,
         )
 
     def finish(self, joined: Joined) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

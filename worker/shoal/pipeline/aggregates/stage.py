@@ -52,7 +52,9 @@ def _news(joined: Joined) -> News:
     batch, steps, is_first = joined.batch, joined.steps, ~joined.repeats
     is_event, erases = steps.actions & (PREDICT | LEARN) != 0, steps.actions == 0
     is_label = (steps.actions & (LEARN | TELLS) != 0) | (steps.actions == LEARN_LATE) & is_first
-    kinds = READS * is_event + COUNTS_EVENT * (is_event & is_first) + COUNTS_LABEL * is_label + ERASES * erases
+    kinds = (
+        READS * is_event + COUNTS_EVENT * (is_event & is_first) + COUNTS_LABEL * is_label + ERASES * erases
+    )
     times = np.zeros(len(kinds), np.int64)
     times[is_event] = own_times(batch.events, batch.timestamps)[steps.rows[is_event]]
     erased = [batch.keys[row] or b"" for row in steps.rows[erases].tolist()]

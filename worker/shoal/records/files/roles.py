@@ -31,7 +31,9 @@ def role_cells(sheet: Sheet, roles: dict[str, FileColumn], settings: Settings) -
     return cells
 
 
-def replay_order(sheet: Sheet, roles: dict[str, FileColumn], cells: dict[str, str], settings: Settings) -> str | None:
+def replay_order(
+    sheet: Sheet, roles: dict[str, FileColumn], cells: dict[str, str], settings: Settings
+) -> str | None:
     """The role to sort by, so that no row is predicted after a later one was learned. None if the file will do."""
     if "period" in roles and "label_time" not in roles:
         role = "period"

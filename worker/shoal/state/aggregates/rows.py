@@ -14,8 +14,10 @@ from shoal.state.entries import LENGTH, LIVE, NOWHERE, Entries, find, link, unli
 FREE, HAND, NOTED, IDLED, CROWDED_OUT, MISDATED, CLOCK, PREVIOUS, DOUBTS = range(4, 13)
 COUNTERS = 13
 FADED, LAST_EVENT = 0, 1
-NOTES_PER_KEY = 5
-"""At most: a row that is swept, the key's idle row, the one that makes room, and its new row twice."""
+SWEPT_PER_KEY = 2
+"""The rows that are checked for idleness with each update of a key. One would not keep up with new keys."""
+NOTES_PER_KEY = SWEPT_PER_KEY + 4
+"""At most: those swept, the key's idle row, the one that makes room, and its new row twice."""
 _CANDIDATES = 16
 
 

@@ -17,6 +17,7 @@ from shoal.state.aggregates.rows import (
     CLOCK,
     FADED,
     LAST_EVENT,
+    SWEPT_PER_KEY,
     Arrays,
     add,
     evict_if_idle,
@@ -81,7 +82,7 @@ def apply(table: Arrays, work: Work) -> None:
 
 @inlined
 def _current_row(table: Arrays, key: int, now: int) -> int:
-    if table.index.counters[LIVE]:
+    for _ in range(min(SWEPT_PER_KEY, table.index.counters[LIVE])):
         evict_if_idle(table, next_in_turn(table), min(now, table.index.counters[CLOCK]))
     row = find(table.index, key)
     if row == NOWHERE or evict_if_idle(table, row, now):

@@ -124,7 +124,9 @@ class KeyTable:
         return Entries(self._counters, keys, keys[:0], keys[:0], self._alive, slots, slots[:0])
 
     def _places(self, planes: Iterable[tuple[str, str]]) -> Integers:
-        return np.array([self._planes.index(it) if it in self._planes else NOWHERE for it in planes], np.int64)
+        return np.array(
+            [self._planes.index(it) if it in self._planes else NOWHERE for it in planes], np.int64
+        )
 
     def _admit(self, measures: Measures) -> None:
         if measures != self.measures:
