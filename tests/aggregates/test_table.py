@@ -24,7 +24,10 @@ def test_single_rows_and_frames_give_what_the_reference_does():
         if at == 100:
             single = pickle.loads(pickle.dumps(single, protocol=5))
         expected = pytest.approx(reference.event(row, times[at]), rel=1e-4)
-        assert pd.Series(single.observe_one(row, times[at])).filter(like="aggregates").dropna().to_dict() == expected
+        assert (
+            pd.Series(single.observe_one(row, times[at])).filter(like="aggregates").dropna().to_dict()
+            == expected
+        )
         assert many.iloc[at].filter(like="aggregates").dropna().to_dict() == expected
 
 

@@ -53,7 +53,14 @@ class Updates(msgspec.Struct, tag="updates"):
         """Those that change the table."""
         kinds = self.kinds & ~np.uint8(READS)
         kept = np.flatnonzero(kinds)
-        columns = (kinds, self.times, self.keys, self.numbers, self.categories, self.labels)
+        columns: tuple[np.ndarray, ...] = (
+            kinds,
+            self.times,
+            self.keys,
+            self.numbers,
+            self.categories,
+            self.labels,
+        )
         return Updates(self.measures, *(column.take(kept, axis=0) for column in columns))
 
     def only_for(self, keys: Integers) -> "Updates":

@@ -10,6 +10,7 @@ from shoal.pipeline.batch import LABELS_TOPIC, Batch
 from shoal.pipeline.clock import Conditions
 from shoal.pipeline.limits import set_sample
 from shoal.pipeline.step import Pipeline
+from shoal.records.features import Features
 from shoal.records.types import Event
 from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
@@ -18,7 +19,7 @@ from shoal.state.partition import PartitionState
 def warm_up(settings: Settings) -> None:
     pipeline, model = Pipeline(settings), Model.of(settings)
     pipeline.add_partition(0, state := PartitionState())
-    keys = dict.fromkeys(settings.aggregates.by, "k")
+    keys: Features = dict.fromkeys(settings.aggregates.by, "k")
     events = [Event(n, {"x": float(n), "y": "a"} | keys, entity="a", period=n) for n in range(200)]
     classes = settings.forecast.order or (0, 1)
     labels = [Event(number, label=classes[number % len(classes)]) for number in range(1, 201)]

@@ -35,7 +35,7 @@ def believed(counters: Integers, time: int, idle: int) -> int:
 @inlined
 def pull_back(table: Arrays, row: int) -> None:
     """A time that the stream did not go on from was wrong, and would keep its key's sums from fading."""
-    now, times = latest(table.index.counters), table.rows.times
+    now, times = latest(table.entries.counters), table.rows.times
     if times[row, FADED] > now + _TOLERATED_MS:
         note(table, row)
         times[row, FADED], times[row, LAST_EVENT] = now, min(times[row, LAST_EVENT], now)

@@ -30,8 +30,8 @@ class Rows(NamedTuple):
 
 
 class Arrays(NamedTuple):
-    index: Entries
-    """It shares its keys with the rows."""
+    entries: Entries
+    """The index. It shares its keys with the rows."""
     rows: Rows
     undo: Rows
     """Each row as it was before a change, since the last commit."""
@@ -47,15 +47,15 @@ class Arrays(NamedTuple):
 def note(table: Arrays, row: int) -> None:
     """Call before changing a row."""
     if len(table.undo_places):
-        noted = table.index.counters[NOTED]
+        noted = table.entries.counters[NOTED]
         _copy(table.rows, row, table.undo, noted)
         table.undo_places[noted] = row
-        table.index.counters[NOTED] += 1
+        table.entries.counters[NOTED] += 1
 
 
 @part
 def add(table: Arrays, key: int, time: int) -> int:
-    counters, rows = table.index.counters, table.rows
+    counters, rows = table.entries.counters, table.rows
     if counters[LIVE] >= table.max_keys:
         remove(table, _idlest(table))
         counters[CROWDED_OUT] += 1
@@ -67,15 +67,15 @@ def add(table: Arrays, key: int, time: int) -> int:
         counters[FREE] = rows.times[row, FADED]
     note(table, row)
     rows.keys[row], rows.times[row, FADED], rows.times[row, LAST_EVENT] = key, time, time
-    link(table.index, row)
+    link(table.entries, row)
     return row
 
 
 @part
 def remove(table: Arrays, row: int) -> None:
-    counters, rows = table.index.counters, table.rows
+    counters, rows = table.entries.counters, table.rows
     note(table, row)
-    unlink(table.index, row)
+    unlink(table.entries, row)
     rows.keys[row], rows.times[row, FADED], rows.times[row, LAST_EVENT] = NO_KEY, counters[FREE], 0
     counters[FREE] = row
     for plane in range(rows.sums.shape[1]):
@@ -87,16 +87,16 @@ def remove(table: Arrays, row: int) -> None:
 
 @inlined
 def evict_if_idle(table: Arrays, row: int, now: int) -> bool:
-    is_idle = bool(table.index.alive[row] and now - table.rows.times[row, FADED] > table.idle)
+    is_idle = bool(table.entries.alive[row] and now - table.rows.times[row, FADED] > table.idle)
     if is_idle:
         remove(table, row)
-        table.index.counters[IDLED] += 1
+        table.entries.counters[IDLED] += 1
     return is_idle
 
 
 @inlined
 def next_in_turn(table: Arrays) -> int:
-    counters = table.index.counters
+    counters = table.entries.counters
     counters[HAND] = counters[HAND] + 1 if counters[HAND] + 1 < counters[LENGTH] else 0
     return int(counters[HAND])
 
@@ -107,7 +107,7 @@ def _idlest(table: Arrays) -> int:
     idlest, seen, times = NOWHERE, 0, table.rows.times
     while seen < _CANDIDATES:
         row = next_in_turn(table)
-        if table.index.alive[row]:
+        if table.entries.alive[row]:
             seen += 1
             if idlest == NOWHERE or times[row, FADED] < times[idlest, FADED]:
                 idlest = row
@@ -128,7 +128,7 @@ def _copy(source: Rows, row: int, target: Rows, at: int) -> None:
 @leaf_kernel
 def put_all(table: Arrays, given: Rows) -> None:
     for place in range(len(given.keys)):
-        row = find(table.index, given.keys[place])
+        row = find(table.entries, given.keys[place])
         if row == NOWHERE:
             row = add(table, given.keys[place], 0)
         note(table, row)
@@ -138,10 +138,10 @@ def put_all(table: Arrays, given: Rows) -> None:
 @leaf_kernel
 def undo(table: Arrays) -> None:
     """Put back the rows. The caller restores the counters."""
-    for noted in range(table.index.counters[NOTED] - 1, -1, -1):
+    for noted in range(table.entries.counters[NOTED] - 1, -1, -1):
         row = table.undo_places[noted]
-        if table.index.alive[row]:
-            unlink(table.index, row)
+        if table.entries.alive[row]:
+            unlink(table.entries, row)
         _copy(table.undo, noted, table.rows, row)
         if table.rows.keys[row] != NO_KEY:
-            link(table.index, row)
+            link(table.entries, row)

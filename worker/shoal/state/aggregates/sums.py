@@ -58,7 +58,7 @@ class Work(NamedTuple):
 
 @leaf_kernel
 def apply(table: Arrays, work: Work) -> None:
-    counters, read = table.index.counters, 0
+    counters, read = table.entries.counters, 0
     for i in range(len(work.kinds)):
         kind, at = work.kinds[i], 0
         if kind & COUNTS_EVENT:
@@ -82,9 +82,9 @@ def apply(table: Arrays, work: Work) -> None:
 
 @inlined
 def _current_row(table: Arrays, key: int, now: int) -> int:
-    for _ in range(min(SWEPT_PER_KEY, table.index.counters[LIVE])):
-        evict_if_idle(table, next_in_turn(table), min(now, table.index.counters[CLOCK]))
-    row = find(table.index, key)
+    for _ in range(min(SWEPT_PER_KEY, table.entries.counters[LIVE])):
+        evict_if_idle(table, next_in_turn(table), min(now, table.entries.counters[CLOCK]))
+    row = find(table.entries, key)
     if row == NOWHERE or evict_if_idle(table, row, now):
         return NOWHERE
     pull_back(table, row)

@@ -90,7 +90,7 @@ class KeyTable:
     def copy_of(self, start: int, stop: int) -> KeyRows:
         """The keys in a range of rows."""
         live = start + np.flatnonzero(self._alive[start:stop])
-        keys, times, sums, recent = (array[live] for array in self._rows)
+        keys, times, sums, recent = Rows._make(array[live] for array in self._rows)
         sums = sums.take(self._places(planes_of(self.measures)), axis=1)
         return KeyRows(self.measures, self._windows, self._counters[CLOCK:].copy(), keys, times, sums, recent)
 
