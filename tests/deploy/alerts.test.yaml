@@ -394,3 +394,33 @@ tests:
           - exp_labels: {job: bad, fault: too_small, severity: warning}
             exp_annotations:
               summary: The events' times cannot be right (too_small), so their waits do not end when they should.
+
+  - interval: 1m
+    input_series:
+      - {series: 'shoal_aggregate_evictions_total{job="full", cause="limit"}', values: 0+5x40}
+      - {series: 'shoal_aggregate_evictions_total{job="fine", cause="limit"}', values: 0x40}
+      - {series: 'shoal_aggregate_evictions_total{job="fine", cause="idle"}', values: 0+5x40}
+      - {series: 'shoal_aggregate_left_out{job="wide", kind="numbers"}', values: 1x40}
+      - {series: 'shoal_aggregate_left_out{job="fine", kind="numbers"}', values: 0x40}
+      - {series: 'shoal_predictions_total{job="keyless"}', values: 0+100x40}
+      - {series: 'shoal_predictions_total{job="timeless"}', values: 0+100x40}
+      - {series: 'shoal_predictions_total{job="fine"}', values: 0+100x40}
+      - {series: 'shoal_aggregate_keyless_events_total{job="keyless", feature="card"}', values: 0+100x40}
+      - {series: 'shoal_aggregate_keyless_events_total{job="fine", feature="card"}', values: 0+50x40}
+      - {series: 'shoal_aggregate_keyless_events_total{job="fine", feature="shop"}', values: 0+50x40}
+      - {series: 'shoal_aggregate_misdated_events_total{job="timeless"}', values: 0+100x40}
+    alert_rule_test:
+      - alertname: ShoalAggregatesFull
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: full, severity: warning}
+            exp_annotations: &no_room
+              summary: The aggregates have no room for all keys, numbers, categories or classes.
+          - {exp_labels: {job: wide, severity: warning}, exp_annotations: *no_room}
+      - alertname: ShoalAggregatesBlind
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: keyless, severity: warning}
+            exp_annotations: &blind
+              summary: Nearly all events lack one of the keys of the aggregates, or a time.
+          - {exp_labels: {job: timeless, severity: warning}, exp_annotations: *blind}

@@ -209,6 +209,25 @@ groups:
         annotations:
           summary: A limit of the model or the forecaster is losing classes, features, texts or entities.
 
+      - alert: ShoalAggregatesFull
+        expr: >-
+          max by (namespace, job) (increase(shoal_aggregate_evictions_total{job!="", cause="limit"}[15m])) > 0
+          or max by (namespace, job) (shoal_aggregate_left_out{job!=""}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The aggregates have no room for all keys, numbers, categories or classes.
+
+      - alert: ShoalAggregatesBlind
+        expr: >-
+          max by (namespace, job) (
+            sum by (namespace, job, feature) (rate(shoal_aggregate_keyless_events_total{job!=""}[15m]))
+            or max by (namespace, job) (rate(shoal_aggregate_misdated_events_total{job!=""}[15m]))
+          ) > 0.9 * sum by (namespace, job) (rate(shoal_predictions_total{job!=""}[15m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Nearly all events lack one of the keys of the aggregates, or a time.
+
       - alert: ShoalForecastsStopped
         expr: time() - max by (namespace, job) (shoal_fault_timestamp_seconds{job!="", kind="no_forecasts"} != 0) < 3600
         labels: {severity: warning}

@@ -178,6 +178,10 @@ class Settings(Section):
         return ["events", "labels"] if self.topics.labels else ["events"]
 
     @property
+    def internal_roles(self) -> tuple[str, ...]:
+        return (*_INTERNAL_ROLES, "aggregates") if self.aggregates.by else _INTERNAL_ROLES
+
+    @property
     def input_topics(self) -> list[str]:
         return list(map(self.topic, self.input_roles))
 
@@ -202,7 +206,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        names = self.input_topics + [self.topic(role) for role in (*OUTPUTS, *_INTERNAL_ROLES)]
+        names = self.input_topics + [self.topic(role) for role in (*OUTPUTS, *self.internal_roles)]
         if shared := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"the topic {shared.pop()} is given two roles")
         return self

@@ -1,5 +1,7 @@
 """The settings of aggregates by key."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -9,6 +11,7 @@ from shoal.config.section import Seconds, Section
 
 PREFIX = "aggregates"
 """The names of the features that they add begin with this and a dot."""
+_COUNT = re.compile(rf"{PREFIX}\.(.+)\.count\.(\d+(?:ms|[dhms]))", re.DOTALL)
 _UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
 
@@ -38,6 +41,17 @@ class AggregateSettings(Section):
         """Each window's name, such as `7d`, and its milliseconds, the shortest first."""
         spans = sorted(max(1, round(window * 1000)) for window in self.windows)
         return {_name(span): span for span in spans}
+
+    def shortfall(self, features: Iterable[str]) -> str | None:
+        """What a model that knows these features was taught with, if these settings do not give all of it."""
+        taught = [match.groups() for match in map(_COUNT.fullmatch, features) if match]
+        if all(name in self.by and window in self.spans for name, window in taught):
+            return None
+        by, windows = (",".join(dict.fromkeys(column)) for column in zip(*taught, strict=True))
+        return (
+            f"The model was taught with aggregates.by={by} and aggregates.windows={windows}. "
+            "Without these settings, it answers worse until it has learned to do without them."
+        )
 
     @field_validator("by")
     @classmethod

@@ -10,7 +10,7 @@ import structlog
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic, ResourceType
 
-from shoal.config import OUTPUTS
+from shoal.config import OUTPUTS, Settings
 from shoal.errors import ShoalError
 from shoal.kafka.clients import TIMEOUT, Clients
 
@@ -25,6 +25,7 @@ INTERNAL = {
     "lessons": _TRIMMED,
     "state": _TRIMMED,
     "strays": _TRIMMED,
+    "aggregates": _TRIMMED,
     "snapshots": {"cleanup.policy": "compact"},
 }
 _LIKE_EVENTS = ("predictions", "forecasts", "state")
@@ -48,12 +49,12 @@ def prepare(clients: Clients, stopping: Callable[[], bool]) -> list[tuple[str, i
         create_missing(clients, dict.fromkeys(settings.input_roles, count))
     counts = _wait_for_input(clients, stopping)
     partitions = counts[settings.topic("events")]
-    wanted = own_partitions(partitions)
+    wanted = own_partitions(settings, partitions)
     if settings.topics.manage:
         create_missing(clients, wanted)
         _grow(clients, settings.topic("state"), counts.get(settings.topic("state"), partitions), partitions)
         inputs = {topic: counts[topic] for topic in settings.input_topics}
-        internal = {settings.topic(role): wanted[role] for role in INTERNAL}
+        internal = {settings.topic(role): wanted[role] for role in settings.internal_roles}
         counts = _wait_until_visible(clients, internal) | inputs
         for role in wanted:
             check_configuration(clients, role)
@@ -61,9 +62,9 @@ def prepare(clients: Clients, stopping: Callable[[], bool]) -> list[tuple[str, i
     return [(topic, number) for topic in settings.input_topics for number in range(counts[topic])]
 
 
-def own_partitions(of_events: int) -> dict[str, int]:
+def own_partitions(settings: Settings, of_events: int) -> dict[str, int]:
     """How many partitions each topic that the worker writes is given, by role."""
-    return {role: of_events if role in _LIKE_EVENTS else 1 for role in (*OUTPUTS, *INTERNAL)}
+    return {role: of_events if role in _LIKE_EVENTS else 1 for role in (*OUTPUTS, *settings.internal_roles)}
 
 
 def new_topic(clients: Clients, role: str, partitions: int) -> NewTopic:

@@ -19,8 +19,8 @@ from shoal.state.partition import PartitionState
 def warm_up(settings: Settings) -> None:
     pipeline, model = Pipeline(settings), Model.of(settings)
     pipeline.add_partition(0, state := PartitionState())
-    keys: Features = dict.fromkeys(settings.aggregates.by, "k")
-    events = [Event(n, {"x": float(n), "y": "a"} | keys, entity="a", period=n) for n in range(200)]
+    texts: Features = dict.fromkeys(("y", *settings.aggregates.by), "a")
+    events = [Event(n, {"x": float(n), **texts}, entity="a", period=n) for n in range(200)]
     classes = settings.forecast.order or (0, 1)
     labels = [Event(number, label=classes[number % len(classes)]) for number in range(1, 201)]
     served = pipeline.step(model, Batch.of(events))

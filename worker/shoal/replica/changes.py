@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Literal, NamedTuple
 
+from shoal.config.aggregates import AggregateSettings
 from shoal.errors import ShoalError
 from shoal.formats.lessons import Configure, Lesson, Replace
 from shoal.learners.forecaster.settings import ForecasterSettings
@@ -47,6 +48,8 @@ def importing(current: Model, given: Model) -> Change:
         if brought != own:
             whose = "keeps its own" if stays else "takes the file's"
             notes.append(f"The deployment {whose} {name} settings: {taken[name]}.")
+    if needs := AggregateSettings().shortfall(given.classifier.feature_kinds()):
+        notes.append(f"{needs} The file holds no key's history: the deployment keeps its own.")
     return Change([*lessons, Configure(taken)], notes)
 
 

@@ -16,6 +16,7 @@ from shoal.pipeline.timestamps import CLOCK_FAULTS
 from shoal.records.changes.events import IGNORED
 from shoal.records.events import REASONS
 from shoal.replica.replica import Replica
+from shoal.telemetry.aggregates import AggregateMetrics
 from shoal.telemetry.declare import Registry
 from shoal.telemetry.discontinuities import Discontinuities
 from shoal.telemetry.drift import DriftMetrics
@@ -42,6 +43,7 @@ class Metrics:
         )
         self._model, self.drift = ModelMetrics(registry), DriftMetrics(registry, failures)
         self._forecasts = ForecastMetrics(registry, failures)
+        self._aggregates = AggregateMetrics(registry)
 
     def _declare_serving(self, registry: Registry) -> None:
         self._records = registry.counter("records", "Input records consumed.")
@@ -154,6 +156,8 @@ class Metrics:
         self._waiting.set(sum(len(state.waiting) for state in pipeline.partitions.values()))
         self._strays.set(len(pipeline.shared.strays))
         self._forecasts.describe(pipeline.partitions.values())
+        if pipeline.aggregates:
+            self._aggregates.describe(pipeline.aggregates.history)
         self._model.describe(replica, blocks_read)
 
     def _count(self, outcomes: Sequence[Outcome]) -> None:

@@ -78,12 +78,12 @@ class Assignment:
         for restoring in self._restoring.values():
             restoring.cancelled.set()
 
-    def start_restored(self, lessons_offset: int, strays_offset: int) -> None:
-        """Call between transactions, with how far the two shared logs have been read."""
+    def start_restored(self, offsets: Mapping[str, int]) -> None:
+        """Call between transactions, with how far each shared log has been read."""
         for source, restoring in list(self._restoring.items()):
             if restoring.result.done():
                 restored = restoring.result.result()
-                if restored.lessons_end <= lessons_offset and restored.strays_end <= strays_offset:
+                if all(end <= offsets[role] for role, end in restored.log_ends.items()):
                     del self._restoring[source]
                     self._start(source, restored, time.monotonic() - restoring.since)
 

@@ -56,7 +56,11 @@ class MainLoop:
         self.snapshots.worked(seconds * (self.lessons.blocks_read > blocks))
         strays.follow()
         survey = self.progress.update(strays.offset)
-        self.transaction.assignment.start_restored(self.lessons.offset, strays.offset)
+        offsets = {"lessons": self.lessons.offset, "strays": strays.offset}
+        if aggregates := self.transaction.aggregates:
+            aggregates.follow()
+            offsets["aggregates"] = aggregates.offset
+        self.transaction.assignment.start_restored(offsets)
         self.throttle.hold_early_labels(len(self.transaction.pipeline.shared.strays), survey)
         return Conditions(survey.read_until, survey.newest, strays.block_offset, self.throttle.lesson_share)
 
@@ -68,6 +72,8 @@ class MainLoop:
         if 0 in work.pipeline.partitions:
             self.snapshots.start_if_due(sparing=work.budget.strained)
             work.strays.trim_if_due()
+        if work.aggregates:
+            work.aggregates.tend(in_charge=0 in work.pipeline.partitions)
         self.ends.update()
         lags = self.ends.lags()
         work.metrics.describe(work.replica, self.lessons.blocks_read, work.pipeline, lags)

@@ -24,6 +24,7 @@ from shoal.kafka.loop.topic_watch import TopicsChangedError, TopicWatch
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat, LogReader
 from shoal.kafka.registry import SchemaRegistry
+from shoal.kafka.storage.aggregates import AggregateLog
 from shoal.kafka.storage.lessons import LessonLog, Start
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import Writer
@@ -63,6 +64,9 @@ def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: 
         lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
         lessons.adopt(lasting.start, writer)
         strays = StrayLog(clients, hold(LogReader(clients, "strays")), pipeline.shared, beat)
+        aggregates = None
+        if stage := pipeline.aggregates:
+            aggregates = AggregateLog(clients, hold(LogReader(clients, "aggregates")), stage, beat)
 
         # Background work. Its threads end before the clients that they use are closed.
         observer = hold(closed_in_time(clients.observer()))
@@ -82,6 +86,7 @@ def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: 
             alert_turns=AlertTurns(clients, alerts, outbox, partition_count, chores, until_closing),
             assignment=Assignment(clients, watch.ids, inputs, pipeline, metrics, restores, beat),
             strays=strays,
+            aggregates=aggregates,
             writer=writer,
             watch=watch,
             budget=lasting.budget,

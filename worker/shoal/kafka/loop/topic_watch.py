@@ -17,7 +17,7 @@ from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients
 from shoal.kafka.loop.inputs import Source
 from shoal.kafka.reader import Heartbeat, patiently, raise_if_denied
-from shoal.kafka.topics import INTERNAL, configuration
+from shoal.kafka.topics import configuration
 
 _EVERY_SECONDS, _ASK_SECONDS = 1.0, 2.0
 _CONFIRM_SECONDS = 0.5
@@ -42,7 +42,7 @@ class TopicWatch:
 
     def __init__(self, clients: Clients, enabled: bool) -> None:
         self._clients, self._enabled, settings = clients, enabled, clients.settings
-        self._topics = [*settings.input_topics, *map(settings.topic, (*OUTPUTS, *INTERNAL))]
+        self._topics = [*settings.input_topics, *map(settings.topic, (*OUTPUTS, *settings.internal_roles))]
         self._positioned = [*settings.input_topics, settings.topic("state")]
         self.ids = dict.fromkeys(self._topics, "")
         self.compacted: set[str] = set()

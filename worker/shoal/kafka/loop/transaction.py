@@ -14,6 +14,7 @@ from shoal.kafka.loop.inputs import Inputs, Source
 from shoal.kafka.loop.processor import Processor
 from shoal.kafka.loop.readiness import Readiness
 from shoal.kafka.loop.topic_watch import TopicWatch
+from shoal.kafka.storage.aggregates import AggregateLog
 from shoal.kafka.storage.continuity import Place
 from shoal.kafka.storage.lessons import write_lessons
 from shoal.kafka.storage.marks import Mark
@@ -39,6 +40,7 @@ class Transaction:
     alert_turns: AlertTurns
     assignment: Assignment
     strays: StrayLog
+    aggregates: AggregateLog | None
     writer: Writer
     # What it answers to.
     watch: TopicWatch
@@ -51,7 +53,7 @@ class Transaction:
         self.processor.drain()
         self.alert_turns.keep_references(self.pipeline.partitions)
         states = self.pipeline.partitions.values()
-        changed = self.pipeline.shared.changed or any(each.changed or each.checkpointing for each in states)
+        changed = self.pipeline.shared.changed or any(each.changed for each in states) or self._checkpoints()
         alerts = self.alert_turns.write_due(self.pipeline.partitions)
         due = changed or alerts or not self.inputs.marked or self.readiness.proof_due
         if self.inputs.positions and (self.inputs.moved or due):
@@ -91,13 +93,15 @@ class Transaction:
     def _commit_to_kafka(self) -> None:
         question = self.watch.before_commit()
         # 1. The outputs are on their way. Each partition's state follows.
-        size = self.budget.slice_bytes(sum(each.checkpointing for each in self.pipeline.partitions.values()))
+        size = self.budget.slice_bytes(self._checkpoints())
         for partition, state_log in self.assignment.state_logs.items():
             offset = self.inputs.positions[self.events_topic, partition].offset
             written = state_log.write(self.writer, Place(offset, self.watch.ids[self.events_topic]), size)
             self.budget.spend(checkpoint_bytes=written)
         # 2. The shared logs come last, because an open transaction holds back all their readers.
         self.strays.write(self.writer)
+        if self.aggregates:
+            self.budget.spend(checkpoint_bytes=self.aggregates.write(self.writer, size))
         lessons = [lesson for outcome in self.processor.outcomes for lesson in outcome.lessons]
         block = write_lessons(self.writer, lessons) if lessons else None
         # 3. The offsets of every partition, moved or not: Kafka checks membership only when it gets offsets.
@@ -109,6 +113,13 @@ class Transaction:
         # 4. The log will return these lessons, and the model need not learn them again.
         if block:
             self.replica.sent(block)
+        if self.aggregates:
+            self.aggregates.committed()
+
+    def _checkpoints(self) -> int:
+        """How many are under way."""
+        of_states = sum(each.checkpointing for each in self.pipeline.partitions.values())
+        return of_states + bool(self.aggregates and self.aggregates.checkpointing)
 
     def _offset(self, source: Source) -> TopicPartition:
         (topic, partition), position = source, self.inputs.positions[source]

@@ -96,6 +96,10 @@ class LessonLog:
         if overruled := shared.changes_from(SharedSettings.of(start.settings)):
             advice = "`shoal model configure` with this replica's settings would put those in force"
             log.warning("follows the deployment's settings, and not its own", advice=advice, **overruled)
+        if shortfall := start.settings.aggregates.shortfall(
+            self.replica.committed.classifier.feature_kinds()
+        ):
+            log.warning("lacks aggregates that the model knows", problem=shortfall)
 
     def _lessons_for(self, start: Start) -> list[Lesson]:
         model = self.replica.committed

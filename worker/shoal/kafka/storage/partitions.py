@@ -30,9 +30,8 @@ class Restored(NamedTuple):
     state: PartitionState | None
     """None for a partition of the labels topic."""
     input: Continuation
-    lessons_end: int
-    strays_end: int
-    """The earlier owner's last commit lies before these, so both logs must be read that far first."""
+    log_ends: dict[str, int]
+    """By role. The earlier owner's last commit lies before these, so the shared logs must be read that far first."""
 
 
 def skip_earlier_events(clients: Clients, sources: Sequence[tuple[str, int]], heartbeat: Heartbeat) -> None:
@@ -84,8 +83,10 @@ def restore_partition(
     if state and stored and stored.topic_id != current_id:
         state.input_offset = None  # So that the first commit stores the id, even at the same offset.
         state.commit()
-    lessons, strays = (bounds(clients, settings.topic(of), 0, heartbeat)[1] for of in ("lessons", "strays"))
-    return Restored(state, going_on, lessons, strays)
+    shared = (role for role in ("lessons", "strays", "aggregates") if role in settings.internal_roles)
+    return Restored(
+        state, going_on, {of: bounds(clients, settings.topic(of), 0, heartbeat)[1] for of in shared}
+    )
 
 
 def _read_state(

@@ -97,7 +97,7 @@ class History:
         numbers = names(is_number & (undeclared | declared("numbers")))
         categories = names(has_value & (declared("categories") | undeclared & ~is_number))
         seen = Measures(numbers, categories, tuple(classes))
-        kept = merged(self.table.measures, seen)
+        kept = merged(self.table.measures, seen, self.table.settings)
         for kind in Measures.__struct_fields__:
             if not {*getattr(seen, kind)} <= {*getattr(kept, kind)}:
                 self.left_out.add(kind)

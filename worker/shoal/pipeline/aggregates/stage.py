@@ -20,6 +20,7 @@ class AggregateStage:
         self.history = History(self.table, types)
         self.updates: list[Updates] = []
         """Since the last commit."""
+        self._keyless = self.history.keyless.copy()
 
     def step(self, joined: Joined) -> Joined:
         """Add the features, and take out the steps that only tell of a label."""
@@ -41,11 +42,11 @@ class AggregateStage:
 
     def commit(self) -> None:
         self.table.commit()
-        self.updates = []
+        self.updates, self._keyless = [], self.history.keyless.copy()
 
     def rollback(self) -> None:
         self.table.rollback()
-        self.updates = []
+        self.updates, self.history.keyless = [], self._keyless.copy()
 
 
 def _news(joined: Joined) -> News:

@@ -2,15 +2,17 @@
 
 from shoal.config.aggregates import PREFIX, AggregateSettings
 from shoal.formats.aggregates import Measures
+from shoal.learners.settings import covering
 
 _MOST_NUMBERS, _MOST_CATEGORIES, _MOST_CLASSES = 16, 8, 16
 
 
-def merged(kept: Measures, new: Measures) -> Measures:
-    """The first that were seen, up to the limits."""
+def merged(kept: Measures, new: Measures, settings: AggregateSettings) -> Measures:
+    """The first that were seen, up to the limits. The log may hold some that the settings no longer want."""
+    wanted = covering(settings.of).fullmatch
     return Measures(
-        tuple(dict.fromkeys(kept.numbers + new.numbers))[:_MOST_NUMBERS],
-        tuple(dict.fromkeys(kept.categories + new.categories))[:_MOST_CATEGORIES],
+        tuple(dict.fromkeys(filter(wanted, kept.numbers + new.numbers)))[:_MOST_NUMBERS],
+        tuple(dict.fromkeys(filter(wanted, kept.categories + new.categories)))[:_MOST_CATEGORIES],
         tuple(dict.fromkeys(kept.classes + new.classes))[:_MOST_CLASSES],
     )
 

@@ -130,7 +130,7 @@ class KeyTable:
 
     def _admit(self, measures: Measures) -> None:
         if measures != self.measures:
-            self.measures = merged(self.measures, measures)
+            self.measures = merged(self.measures, measures, self.settings)
             if new := [plane for plane in planes_of(self.measures) if plane not in self._planes]:
                 self._planes += new
                 _widen(self._rows.sums, len(self._planes))

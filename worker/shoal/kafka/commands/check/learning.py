@@ -29,8 +29,11 @@ def check_learning(settings: Settings, model: Model, events: list[Event]) -> Ver
     trained = list(map(class_name, model.classifier.classes))
     if asked:
         yield from _check_features(settings, asked)
+        yield from _check_keys(settings, asked)
         yield from _check_joins(settings, asked, late)
         yield from _check_sources(settings, {*seen, *trained}, bool(trained))
+    if shortfall := settings.aggregates.shortfall(model.classifier.feature_kinds()):
+        yield warning(_SUBJECT, shortfall)
     yield from _check_named_classes(settings, [*dict.fromkeys([*trained, *seen])])
     if asked:
         yield from _rehearse(settings, model, _lessons(settings, asked, events), seen)
@@ -48,6 +51,16 @@ def _check_features(settings: Settings, asked: Sequence[Event]) -> Verdicts:
         elif not settings.forecast.period and all(event.period is None for event in asked):
             fix = "Set input.events.period, or forecast.period"
             yield failure(_SUBJECT, f"No event has a `period`, so nothing is forecast. {fix}.")
+
+
+def _check_keys(settings: Settings, asked: Sequence[Event]) -> Verdicts:
+    names = {name for event in asked for name, value in features_of(event).items() if value not in (None, "")}
+    for name in settings.aggregates.by:
+        if name not in names:
+            hint = (
+                suggestion(name, sorted(names)) or " A field that is mapped, as the entity is, is no feature."
+            )
+            yield failure(_SUBJECT, f"aggregates.by names {name}, but no event has that feature.{hint}")
 
 
 def _check_joins(settings: Settings, asked: Sequence[Event], late: Sequence[Event]) -> Verdicts:

@@ -11,7 +11,7 @@ from shoal.kafka.commands.control import Deployment
 from shoal.kafka.sample import stretches
 from shoal.kafka.storage.continuity import Continuation
 from shoal.kafka.storage.partitions import restore_partition, topic_id
-from shoal.kafka.topics import INTERNAL, partition_counts
+from shoal.kafka.topics import partition_counts
 from shoal.pipeline.alerts import Alerts
 from shoal.pipeline.step import Pipeline
 from shoal.replica.model import Model
@@ -81,7 +81,7 @@ def _stored_model(clients: Clients) -> Model:
 
 def check_state(clients: Clients) -> Verdicts:
     settings, counts = clients.settings, partition_counts(clients)
-    if not all(settings.topic(role) in counts for role in INTERNAL):
+    if not all(settings.topic(role) in counts for role in settings.internal_roles):
         return
     events = settings.topic("events")
     # The worker adds the partitions that the state lacks, and those have nothing to restore.

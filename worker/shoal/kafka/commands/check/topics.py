@@ -11,7 +11,6 @@ from shoal.kafka.clients import Clients
 from shoal.kafka.commands.check.rights import grant, needed_operations
 from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, note, passed, suggestion, warning
 from shoal.kafka.topics import (
-    INTERNAL,
     check_configuration,
     new_topic,
     objection,
@@ -22,7 +21,9 @@ from shoal.kafka.topics import (
 
 def check_topics(clients: Clients) -> Verdicts:
     settings, counts = clients.settings, partition_counts(clients)
-    roles = {settings.topic(role): role for role in (*settings.input_roles, *OUTPUTS, *INTERNAL)}
+    roles = {
+        settings.topic(role): role for role in (*settings.input_roles, *OUTPUTS, *settings.internal_roles)
+    }
     described = clients.admin.describe_topics(
         TopicCollection(list(roles)), include_authorized_operations=True, request_timeout=SECONDS
     )
@@ -83,7 +84,9 @@ def _absent(clients: Clients, role: str, counts: dict[str, int]) -> Iterator[str
         yield f"The topic {topic} does not exist. Create it, or set topics.manage=true."
     else:
         created = settings.topics.input_partitions
-        partitions = own_partitions(counts.get(settings.topic("events"), created or 1)).get(role, created)
+        partitions = own_partitions(settings, counts.get(settings.topic("events"), created or 1)).get(
+            role, created
+        )
         if error := objection(clients, new_topic(clients, role, partitions)):
             yield f"The worker could not create {topic}: {error.str().rstrip('.')}. {_way_to_create(topic, error)}"
 
