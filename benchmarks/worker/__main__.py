@@ -23,7 +23,7 @@ LATE_BY, ENTITIES, HORIZON = 10_000, 10_000, 12
 
 class Bench:
     def __init__(self, brokers, seconds, rounds):
-        self._brokers, self._seconds, self._rounds = brokers, seconds, rounds
+        self.brokers, self._seconds, self._rounds = brokers, seconds, rounds
         self.table = Table(
             "Load", "Program", "Events/s", "CPU µs", "MB", "Accuracy", "Shoal ÷ this", box=None
         )
@@ -32,16 +32,16 @@ class Bench:
         """The first contestant is Shoal. They take turns, and each figure is the median of the rounds."""
         count = min(MOST_EVENTS, CELLS // len(rows[0][0]))
         labels = [event["label"] for event in loads.events(rows, SCORED)]
-        source = loads.fill(
-            Deployment(self._brokers).create(), reshape(loads.events(rows, count)), **encoding
-        )
-        results = list(
-            map(median, in_turns(contestants, self._rounds, source, count, self._seconds).values())
-        )
+        source = loads.fill(Deployment(self.brokers).create(), reshape(loads.events(rows, count)), **encoding)
+        self.race(name, contestants, source, count, labels)
+
+    def race(self, name, contestants, source, count, labels=(), untimed=0):
+        turns = in_turns(contestants, self._rounds, source, count, self._seconds, untimed)
+        results = list(map(median, turns.values()))
         delete_topics(source)
         for program, result in zip(contestants, results, strict=True):
             answers = zip(map(json.loads, result.first_answers), labels, strict=False)
-            accuracy = statistics.mean(answer["predicted"] == label for answer, label in answers)
+            accuracy = labels and statistics.mean(answer["predicted"] == label for answer, label in answers)
             figures = (f"{result.rate:,.0f}", f"{result.cpu:.1f}", f"{result.megabytes:.0f}")
             self.table.add_row(
                 name,
@@ -83,7 +83,14 @@ def comparisons(bench, folder, seed):
                 name, elec2, {"Shoal": ours, "Quix + tree": quix("tree", registry.url)}, encode=encode
             )
 
+    def by_key(name):
+        records, count, unlabelled = loads.payments(folder)
+        contestants = {"Shoal": shoal("aggregates.by=card,terminal"), "Quix + tree": quix("tree+windows")}
+        source = loads.fill(Deployment(bench.brokers).create(), records)
+        bench.race(name, contestants, source, count, untimed=unlabelled)
+
     return {
+        "card-fraud": by_key,
         "elec2": beside_all(lambda: elec2),
         "elec2-late": alone(lambda records: loads.late(records, LATE_BY)),
         "elec2-mapped": alone(loads.flat, "input.events.id=id", "input.events.label=label"),
@@ -101,7 +108,7 @@ def comparisons(bench, folder, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="The folder that holds streams/.")
+    parser.add_argument("data", type=Path, help="The folder that holds streams/ and events/.")
     parser.add_argument("loads", nargs="*", help="By default, all.")
     parser.add_argument("--seconds", type=float, default=5, help="How long each program is timed.")
     parser.add_argument("--rounds", type=int, default=1)

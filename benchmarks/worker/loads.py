@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 _GENERATED_ROWS = 20_000
+_WEEK_MS = 7 * 86_400_000
 
 
 def real(folder, name):
@@ -42,6 +43,19 @@ def late(records, delay):
         yield record
         if len(labels) > delay:
             yield labels.popleft()
+
+
+def payments(folder):
+    """Card fraud, with labels a week late: the records, the number of events, and those before the first label."""
+    frame = pd.read_csv(folder / "events" / "card-fraud.csv.gz")
+    rows = frame.drop(columns=["time", "label"]).to_dict("records")
+    labels, records = deque(), []
+    for number, (time, features, label) in enumerate(zip(1000 * frame.time, rows, frame.label, strict=True)):
+        while labels and labels[0]["time"] <= time:
+            records.append(labels.popleft())
+        records.append({"id": f"e{number}", "time": time, "features": features})
+        labels.append({"id": f"e{number}", "time": time + _WEEK_MS, "label": label})
+    return records, len(frame), next(at for at, record in enumerate(records) if "label" in record)
 
 
 def flat(records):

@@ -79,15 +79,15 @@ def running(command):
         process.wait()
 
 
-def race(contestant, source, events, seconds):
-    """From its first readable answer to its last, or for `seconds`. So start-up is not counted."""
+def race(contestant, source, events, seconds, untimed=0):
+    """From the first readable answer after the `untimed` ones to the last, or for `seconds`. So without start-up."""
     run = Deployment(source.brokers).create("predictions")
     samples = []
     with running(contestant(run, source.topic("events"))) as process:
         while not samples or (samples[-1].answers < events and samples[-1].time - samples[0].time < seconds):
             time.sleep(_SAMPLE_SECONDS)
             assert process.poll() is None, f"{process.args} has exited"
-            if (answers := readable(run)) > (samples[-1].answers if samples else 0):
+            if (answers := readable(run)) > (samples[-1].answers if samples else untimed):
                 cpu = sum(process.cpu_times()[:2])
                 samples.append(Sample(time.monotonic(), answers, cpu, process.memory_info().rss))
     # The last stretch may have waited for more input before it was committed.

@@ -65,7 +65,7 @@ def test_a_worker_that_is_killed_around_checkpoints_answers_as_backtest_does(dep
         saved,
     )
     assert live == list(map(json.loads, output.read_text().splitlines()))
-    assert "aggregates.by=card,shop" in " ".join(deployment.command("model", "import", saved).stderr.split())
+    assert "aggregates.by=card,shop" in " ".join(deployment.command("model", "import", saved).stdout.split())
 
     last.kill()
     cut = [TopicPartition(deployment.topic("aggregates"), 0, deployment.end("aggregates"))]

@@ -6,7 +6,9 @@ import tempfile
 
 from quixstreams import Application
 from quixstreams.checkpointing import Checkpoint
+from quixstreams.models import Deserializer
 
+from benchmarks.worker.peers import windows
 from benchmarks.worker.peers.learners import learner_named, serve
 
 CHUNK_BYTES = 900_000
@@ -37,8 +39,15 @@ def deserializer(registry):
     return AvroDeserializer(schema_registry_client_config=SchemaRegistryClientConfig(url=registry))
 
 
+class OneKey(Deserializer):
+    """Quix Streams keeps state by the record's key. With one for all, it is spared two repartition topics."""
+
+    def __call__(self, value, ctx):
+        return b"all"
+
+
 def main(brokers, source, target, learner, registry=None):
-    model = learner_named(learner)
+    model, keyed = learner_named(learner.removesuffix("+windows")), learner.endswith("+windows")
     with tempfile.TemporaryDirectory() as state:
         app = Application(
             brokers,
@@ -51,10 +60,16 @@ def main(brokers, source, target, learner, registry=None):
             state_dir=state,
             loglevel="ERROR",
         )
-        events = app.dataframe(app.topic(source, value_deserializer=deserializer(registry)))
+        keys = OneKey() if keyed else "bytes"
+        events = app.dataframe(app.topic(source, deserializer(registry), key_deserializer=keys))
         events.register_store()
         save_at_each_checkpoint(model, events.stream_id)
-        events.apply(lambda event: serve(model, event)).to_topic(app.topic(target))
+        if keyed:
+            answers = events.apply(lambda record, state: windows.serve(model, record, state), stateful=True)
+            answers = answers.filter(bool)
+        else:
+            answers = events.apply(lambda event: serve(model, event))
+        answers.to_topic(app.topic(target))
         app.run()
 
 

@@ -88,7 +88,7 @@ class LabelSettings(Section):
     remembered_ids: int = Field(default=500_000, ge=1, le=1 << 29)
     """An id is learned at most once among this many labelled ids, over all partitions."""
     erase_within: Seconds = 600
-    """How soon after a tombstone the state topic begins to be rewritten without what was erased."""
+    """How soon after a tombstone the state and aggregates topics begin to be rewritten without what was erased."""
     sample_overload: bool = True
     """Learn a weighted sample of the common classes when the replicas cannot keep up with the lessons."""
 
