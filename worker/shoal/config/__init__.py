@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
+from shoal.config.aggregates import PREFIX, AggregateSettings
 from shoal.config.forecast import ForecastSettings
 from shoal.config.records import REGISTRY_FORMATS, FeatureLists, Input, Output, Patterns
 from shoal.config.section import Seconds, Section
-from shoal.learners.settings import ClassifierSettings, Decision, ModelSettings
+from shoal.learners.settings import ClassifierSettings, Decision, ModelSettings, covering
 
 OUTPUTS = ("predictions", "forecasts", "alerts", "dead_letters")
 _INTERNAL_ROLES = ("lessons", "snapshots", "state", "strays")
@@ -87,7 +88,7 @@ class LabelSettings(Section):
     remembered_ids: int = Field(default=500_000, ge=1, le=1 << 29)
     """An id is learned at most once among this many labelled ids, over all partitions."""
     erase_within: Seconds = 600
-    """How soon after a tombstone the state topic begins to be rewritten without what was erased."""
+    """How soon after a tombstone the state and aggregates topics begin to be rewritten without what was erased."""
     sample_overload: bool = True
     """Learn a weighted sample of the common classes when the replicas cannot keep up with the lessons."""
 
@@ -116,6 +117,11 @@ class DriftSettings(Section):
     """Detectors' options, under each one's name."""
     max_features: int = Field(default=256, ge=1, le=2000)
     """The most features that are watched. Beyond it, those that are nearly always missing make room."""
+
+    @property
+    def unwatched(self) -> tuple[str, ...]:
+        """Aggregates move by design: with the hour, and while their windows fill."""
+        return (*self.ignore, f"{PREFIX}.*")
 
 
 class Settings(Section):
@@ -149,6 +155,7 @@ class Settings(Section):
     input: Input = Input()
     output: Output = Output()
     features: FeatureLists = FeatureLists()
+    aggregates: AggregateSettings = AggregateSettings()
     labels: LabelSettings = LabelSettings()
     snapshots: Snapshots = Snapshots()
     drift: DriftSettings = DriftSettings()
@@ -169,6 +176,10 @@ class Settings(Section):
     @property
     def input_roles(self) -> list[str]:
         return ["events", "labels"] if self.topics.labels else ["events"]
+
+    @property
+    def internal_roles(self) -> tuple[str, ...]:
+        return (*_INTERNAL_ROLES, "aggregates") if self.aggregates.by else _INTERNAL_ROLES
 
     @property
     def input_topics(self) -> list[str]:
@@ -195,7 +206,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        names = self.input_topics + [self.topic(role) for role in (*OUTPUTS, *_INTERNAL_ROLES)]
+        names = self.input_topics + [self.topic(role) for role in (*OUTPUTS, *self.internal_roles)]
         if shared := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"the topic {shared.pop()} is given two roles")
         return self
@@ -210,4 +221,14 @@ class Settings(Section):
         used = (events.format, events.key_format, labels.format, labels.key_format, self.output.format)
         if (needy := [name for name in used if name in REGISTRY_FORMATS]) and "url" not in self.registry:
             raise ValueError(f"the format {needy[0]} needs a schema registry, so set registry.url")
+        return self
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        included, excluded = covering(self.features.include or ["*"]), covering(self.features.exclude)
+        for name in self.aggregates.by:
+            if not included.fullmatch(name) or excluded.fullmatch(name):
+                raise ValueError(
+                    f"aggregates.by names {name!r}, which features.include or exclude leaves out"
+                )
         return self

@@ -55,7 +55,11 @@ class MainLoop:
         self.snapshots.worked(seconds * (self.lessons.blocks_read > blocks))
         strays.follow()
         survey = self.progress.update(strays.offset, hurried=self.transaction.pace.crowded)
-        self.transaction.assignment.start_restored(self.lessons.offset, strays.offset)
+        offsets = {"lessons": self.lessons.offset, "strays": strays.offset}
+        if aggregates := self.transaction.aggregates:
+            aggregates.follow()
+            offsets["aggregates"] = aggregates.offset
+        self.transaction.assignment.start_restored(offsets)
         restored = self.transaction.assignment.complete
         self.transaction.pace.steer(survey, restored, strays.block_offset, self.throttle.lesson_share)
 
@@ -67,6 +71,8 @@ class MainLoop:
         if 0 in work.pipeline.partitions:
             self.snapshots.start_if_due(sparing=work.budget.strained)
             work.strays.trim_if_due()
+        if work.aggregates:
+            work.aggregates.tend(in_charge=0 in work.pipeline.partitions)
         self.ends.update()
         lags = self.ends.lags()
         work.metrics.describe(work.replica, self.lessons.blocks_read, work.pipeline, lags)
