@@ -3,12 +3,14 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.accuracy import other_data, speed, streams, texts
+from benchmarks.accuracy import events, mixed_tables, other_data, speed, streams, texts
 
 PARTS = {
     "streams": streams.compare_with_peers,
     "experts": streams.weigh_experts,
     "tables": other_data.compare_on_tables,
+    "mixed": mixed_tables.compare_with_lightgbm,
+    "events": events.compare_with_lightgbm,
     "generators": other_data.compare_on_generators,
     "rare": other_data.compare_on_a_rare_class,
     "texts": texts.compare_with_peers,
@@ -18,7 +20,7 @@ PARTS = {
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data", type=Path, help="the folder with streams/, static/, texts/ and PEERS.md")
+parser.add_argument("data", type=Path, help="the folder with streams/, static/, texts/, events/ and PEERS.md")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):

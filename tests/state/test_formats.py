@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from shoal.replica.model import Model
+from shoal.replica.revisions import own_revision
 from tests.state import answers
 from tests.state.samples import FOLDER
 
@@ -72,14 +73,20 @@ def test_the_lessons_say_the_same(files, case):
     assert answers.logged(files, case) == case["answers"]["logged"]
 
 
-# Only a release that learns differently on purpose may move these two, and it then records a sample of its own.
+def learning_as_today(asked):
+    """A release that learns differently on purpose has another revision, and records a sample of its own."""
+
+    def revision_of(files, case):
+        return Model.unpack(files[case["snapshot"]])[0].revision
+
+    return [each for each in cases("deployments", asked) if revision_of(*each.values) == own_revision()]
 
 
-@pytest.mark.parametrize(("files", "case"), cases("deployments", "after_late_labels"))
+@pytest.mark.parametrize(("files", "case"), learning_as_today("after_late_labels"))
 def test_late_labels_teach_the_same(files, case):
     assert_within_rounding(answers.after_late_labels(files, case), case["answers"]["after_late_labels"], 1e-3)
 
 
-@pytest.mark.parametrize(("files", "case"), cases("deployments", "after_replay"))
+@pytest.mark.parametrize(("files", "case"), learning_as_today("after_replay"))
 def test_the_lessons_teach_the_same(files, case):
     assert_within_rounding(answers.after_replay(files, case), case["answers"]["after_replay"], 1e-3)
