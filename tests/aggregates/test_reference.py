@@ -110,3 +110,18 @@ def test_a_label_does_not_bring_back_an_erased_key():
     worker = Offline(aggregates=SETTINGS)
     worker.serve([paid(0, 0), {"tombstone": True, "key": "c"}, {"id": 0, "label": "fraud"}])
     assert (worker.counts["learned"], len(worker.pipeline.aggregates.table)) == (1, 0)
+
+
+def test_forecasts_go_on_beside_aggregates_and_held_labels():
+    records, forecasts = [], []
+    for number in range(60):
+        records += [
+            paid(number, number, entity="e", period=number),
+            {"id": number, "label": "ab"[number % 2]},
+        ]
+    for size in (7, 120):
+        worker = Offline(aggregates=SETTINGS, forecast={"horizon": 2}, labels={"default": "a", "wait": 3})
+        outcomes = [worker.serve(records[at : at + size]) for at in range(0, 120, size)]
+        forecasts.append([forecast for outcome in outcomes for forecast in outcome.forecasts()])
+    assert len(forecasts[0]) == 60
+    assert forecasts[0] == forecasts[1]

@@ -1,0 +1,49 @@
+"""Aggregates in `shoal backtest`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from shoal import Aggregates, Classifier
+from tests.rig.aggregates import START
+from tests.rig.deployment import shoal
+
+BY = ("--set", "aggregates.by=card")
+
+
+@pytest.fixture
+def bursts():
+    """A payment is a fraud if its card paid within the last ten minutes, which no field of its own shows."""
+    chance = np.random.default_rng(0)
+    cards = [f"c{card}" for card in chance.integers(30, size=3000)]
+    frame = pd.DataFrame(
+        {"time": START + 60 * np.arange(3000), "card": cards, "amount": chance.integers(99, size=3000)}
+    )
+    return frame.assign(label=np.where(frame.groupby("card").time.diff() <= 600, "fraud", "ok"))
+
+
+def test_a_shuffled_file_is_learned_in_order_of_time_as_in_python(bursts, tmp_path):
+    bursts.sample(frac=1, random_state=0).to_csv(source := tmp_path / "in.csv", index_label="id")
+    shoal("backtest", source, "--time=time", "--id=id", *BY, "--output", output := tmp_path / "out.jsonl")
+    answers = sorted(map(json.loads, output.read_text().splitlines()), key=lambda each: int(each["id"]))
+    predicted = [answer["predicted"] for answer in answers]
+    rows = Aggregates(["card"]).observe_many(bursts[["card", "amount"]], bursts.time, bursts.label)
+    assert predicted[1:] == Classifier().predict_then_learn_many(rows, bursts.label).tolist()[1:]
+    assert (bursts.label == predicted)[1000:].mean() > 0.93
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (BY, "needs --time"),
+        (("--time=time", "--set", "aggregates.by=crad"), "no row has a feature of that name"),
+        (("--time=time", *BY, "--set", "features.exclude=card"), "leaves out"),
+    ],
+)
+def test_mistakes_are_named(bursts, tmp_path, options, message):
+    bursts[:50].to_csv(source := tmp_path / "in.csv", index=False)
+    refused = shoal("backtest", source, *options, check=False)
+    assert refused.returncode == 1
+    assert message in " ".join(refused.stderr.split())
