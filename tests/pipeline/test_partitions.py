@@ -98,6 +98,12 @@ def test_waits_can_run_on_the_events_own_time_and_a_wrong_clock_is_counted():
     assert +stuck.misdated == {"behind": 1, "too_small": 1}
 
 
+def test_times_far_past_their_timestamps_expire_nothing():
+    now, worker = 1_800_000_000, Offline(labels={"clock": "time"})
+    worker.serve([event(n, at=now, time=(now + bool(n) * 900 * DAY) * 1000) for n in range(5)])
+    assert (worker.waiting, worker.counts["expired"]) == (5, 0)
+
+
 def test_a_silent_partition_follows_the_groups_time():
     worker = Offline(partitions=2, labels={"wait": "1d", "default": "no"})
     worker.serve([event(1, partition=1), event(2, partition=1), label(1, partition=1), *ticks(2 * DAY)])
@@ -183,6 +189,16 @@ def test_a_tombstone_erases_its_key_on_every_partition_but_nothing_newer():
     serve_on(0, [event(5, key="unread", at=15)])
     assert first.waiting == 0
     assert second.counts["tombstones"] == 4
+
+
+def test_a_tombstone_erases_open_periods_elsewhere_once():
+    worker = Offline(partitions=2, forecast={"horizon": 1, "period": "1d"})
+    periods = worker.pipeline.partitions[0].periods
+    worker.serve([event(1, entity="a", key="a", at=10)])
+    worker.serve([{"tombstone": True, "key": "a", "at": 20, "partition": 1}])
+    assert len(periods) == 0
+    worker.serve([event(2, entity="a", key="a", at=30)])
+    assert len(periods) == 1
 
 
 def test_entities_that_may_have_moved_to_new_partitions_are_counted_once():

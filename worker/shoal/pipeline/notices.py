@@ -44,7 +44,9 @@ def heed_erasures(
     if not len(erasures):
         return Counter()
     counts, found = Counter[str](), erasures.find(records.owners)
-    met, homes = found[found >= 0], records.homes[found >= 0]
+    places = np.flatnonzero(found >= 0)
+    places = places[records.times[places] <= untimed(erasures.spans(found[places]))[0]]
+    met, homes = found[places], records.homes[places]
     for number, state in partitions.items():
         if not len(entries := np.append(erasures.unseen_by(number), met[homes == number])):
             continue

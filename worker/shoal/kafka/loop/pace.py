@@ -17,6 +17,8 @@ _SETTLED_SECONDS = 1.0
 """A producer's records reach the partitions a little apart, so one that has only just ended may yet go on."""
 _PATIENCE_SECONDS = 10.0
 """Events wait this long for partitions elsewhere that do not move, as those of a replica that has died."""
+_STRAYS_PARTS = 8
+"""With this part of `labels.max_early` taken, one partition's labels may be far ahead of another's events."""
 _LEAD_PARTS = 8
 """Near `labels.max_waiting`, a replica may lead the slowest by this part of the wait."""
 
@@ -58,9 +60,9 @@ class Pace:
         )
         self._hold_early_labels()
         # Order across partitions costs time, and matters only once a label or an expiry depends on it.
-        self._inputs.on |= len(self._sources) > 1 and bool(
-            self._settings.topics.labels or labels.default is not None or len(self._pipeline.shared.strays)
-        )
+        many_strays = _STRAYS_PARTS * len(self._pipeline.shared.strays) > labels.max_early
+        ordered = bool(self._settings.topics.labels) or labels.default is not None or many_strays
+        self._inputs.on |= ordered and len(self._sources) > 1
         self._inputs.labels_wait = all(source in self._inputs.positions for source in self._events)
 
     def conditions(self) -> Conditions:
