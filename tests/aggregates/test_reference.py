@@ -125,3 +125,14 @@ def test_forecasts_go_on_beside_aggregates_and_held_labels():
         forecasts.append([forecast for outcome in outcomes for forecast in outcome.forecasts()])
     assert len(forecasts[0]) == 60
     assert forecasts[0] == forecasts[1]
+
+
+def test_a_hidden_key_has_its_history_and_labels_but_reaches_neither_the_model_nor_the_lessons():
+    worker = Offline(aggregates=SETTINGS | {"hidden": "card"})
+    events = [paid(number, 0, features={"card": "secret", "shop": "s1"}) for number in range(3)]
+    worker.serve(events[:2])
+    worker.restart()
+    found = last_gained(worker, [{"id": 0, "label": "ok"}, events[2]])
+    assert (found[COUNT], found[LABELS]) == (2, 1)
+    assert {"card", "shop"} & {*worker.model.classifier.feature_kinds()} == {"shop"}
+    assert b"secret" not in b"".join([*worker.lesson_log, worker.model.pack()])

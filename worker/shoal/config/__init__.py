@@ -229,6 +229,7 @@ class Settings(Section):
         for name in self.aggregates.by:
             if not included.fullmatch(name) or excluded.fullmatch(name):
                 raise ValueError(
-                    f"aggregates.by names {name!r}, which features.include or exclude leaves out"
+                    f"aggregates.by names {name!r}, which features.include or exclude leaves out. "
+                    "To keep a key from the model, list it in aggregates.hidden instead"
                 )
         return self

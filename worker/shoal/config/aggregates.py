@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from shoal.config.records import Patterns
 from shoal.config.section import Seconds, Section
@@ -24,6 +24,8 @@ def _listed(value: object) -> object:
 class AggregateSettings(Section):
     by: Annotated[Patterns, Field(max_length=16)] = ()
     """The features to keep recent history by, such as `[card, terminal]`."""
+    hidden: Patterns = ()
+    """Those of `by` that are keys only: the model sees their history, and never their values."""
     windows: Annotated[tuple[Seconds, ...], Field(min_length=1, max_length=8), BeforeValidator(_listed)] = (
         3600,
         86400,
@@ -59,6 +61,12 @@ class AggregateSettings(Section):
         if len(set(names)) < len(names) or any("*" in name for name in names):
             raise ValueError("name each feature once, and in full")
         return names
+
+    @model_validator(mode="after")
+    def _check_hidden(self) -> Self:
+        if others := set(self.hidden) - set(self.by):
+            raise ValueError(f"hidden names {min(others)!r}, which is not among `by`")
+        return self
 
 
 def _name(span: int) -> str:

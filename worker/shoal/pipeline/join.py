@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shoal.formats.strays import timed
 from shoal.formats.waiting import Predicted
 from shoal.kernels.arrays import Integers
-from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Steps
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Steps, Table
 from shoal.pipeline import join_arrays as codes
 from shoal.pipeline import join_kernels as kernels
 from shoal.pipeline.arrivals import arrivals_of_strays
@@ -44,6 +44,8 @@ class Joined(NamedTuple):
     counts: Counter[str]
     repeats: NDArray[np.bool_]
     """Whether each step is a REPEAT."""
+    stored: Table | None = None
+    """The rows' features as they wait, if the model may not see them all."""
 
 
 class Join(NamedTuple):
@@ -89,7 +91,7 @@ class Join(NamedTuple):
         """Store what now waits. Returns the row of each event that got its label, and that label."""
         for state in self.partitions.values():
             if len(rows := state.waiting.pending):
-                store_events(state, joined.rows.take(rows))
+                store_events(state, joined.rows._replace(table=joined.stored or joined.rows.table).take(rows))
             if len(held := state.held.pending):
                 if (told := held < 0).any():
                     held[told] = joined.labels.unpacked(state.held.payloads(~held[told]))

@@ -4,9 +4,10 @@ import numpy as np
 
 from shoal.config.aggregates import AggregateSettings
 from shoal.formats.aggregates import COUNTS_EVENT, COUNTS_LABEL, ERASES, READS, Updates
-from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, Steps
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_TEXT, PREDICT, Steps, Table
 from shoal.learners.settings import FeatureTypes
 from shoal.pipeline.aggregates.history import History, News
+from shoal.pipeline.aggregates.keys import cells_of
 from shoal.pipeline.join import Joined
 from shoal.pipeline.join_arrays import TELLS
 from shoal.pipeline.timestamps import own_times
@@ -34,7 +35,8 @@ class AggregateStage:
             self.updates.append(updates)
         kept = steps.actions != TELLS
         return joined._replace(
-            rows=joined.rows._replace(table=table),
+            rows=joined.rows._replace(table=_without(table, self.table.settings.hidden)),
+            stored=table,
             steps=Steps(steps.classes, *(column[kept] for column in steps[1:])),
             origins=joined.origins[:, kept],
             repeats=joined.repeats[kept],
@@ -47,6 +49,15 @@ class AggregateStage:
     def rollback(self) -> None:
         self.table.rollback()
         self.updates, self.history.keyless = [], self._keyless.copy()
+
+
+def _without(table: Table, names: tuple[str, ...]) -> Table:
+    if names:
+        table = table._replace(numbers=table.numbers.copy(), words=table.words.copy())
+    for name in names:
+        cells, _ = cells_of(table, name)
+        table.numbers[cells], table.words[cells] = np.nan, NO_TEXT
+    return table
 
 
 def _news(joined: Joined) -> News:
