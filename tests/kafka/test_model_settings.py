@@ -27,6 +27,8 @@ def test_the_worker_serves_messy_features_with_a_threshold_and_reasons(deploymen
     assert [each["predicted"] == "high" for each in predictions] == (chances >= 0.05).tolist()
     assert ((chances > 0.05) & (chances < 0.5)).any()
     assert [(each["predicted"], each["reasons"]) for each in predictions[-6:]] == [("high", {"x": 1})] * 6
+    first = predictions[-1]["effects"][0]
+    assert (first["feature"], first["value"], first["direction"]) == ("x", 1.5, "for")
     worker.wait_for("shoal_feature_missing_total", 6, feature="noise")
 
 

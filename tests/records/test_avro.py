@@ -15,7 +15,7 @@ from shoal.records.events import Refusal
 from shoal.records.formats.avro import AvroParser
 from shoal.records.formats.avro_output import AvroEncoder, avro_schema
 from shoal.records.outputs.alerts import Alert
-from shoal.records.types import Forecast, Prediction, Scenario
+from shoal.records.types import Effect, Forecast, Prediction, Scenario
 
 PRIMITIVES = ["null", "boolean", "int", "long", "float", "double", "string", "bytes"]
 
@@ -113,11 +113,14 @@ def test_records_that_would_unfold_without_end_are_refused():
     assert [getattr(each, "reason", len(each)) for each in results] == [300, 300, "too_large", 300, 1]
 
 
+EFFECTS = [Effect("a", 2.5, "for", 3.0), Effect("b", "é", "against", -1.0), Effect("c", None, "for", 0.5)]
 OUTPUTS = [
     [
         Prediction("é" * 9000, "ok", {"ok": 0.75, "1": 0.25}, 3, 0, 2**40, entity=-(2**63)),
         Prediction(None, None, {}, None, 0, 0),
         Prediction(7, True, {"true": 1.0}, 0, 1, 64),
+        Prediction(8, 1, {"1": 1.0}, 0, 1, 64, reasons={"a": 1.0}, effects=EFFECTS),
+        Prediction(9, 1, {"1": 1.0}, 0, 1, 64, reasons={}, effects=[]),
     ],
     [
         Forecast(

@@ -36,9 +36,16 @@ def leaves(value, path=""):
     return {path: value}
 
 
+def without_reasons(answers):
+    return {at: leaf for at, leaf in answers.items() if "/reasons/" not in at and "/effects/" not in at}
+
+
 def assert_within_rounding(given, recorded, tolerance=3e-4):
     """Reasons have four decimals, and another CPU may round the other way."""
-    assert leaves(given) == pytest.approx(leaves(recorded), abs=tolerance)
+    given, recorded = leaves(given), leaves(recorded)
+    if any("/reasons/" in at for at in recorded) and not any("/effects/" in at for at in recorded):
+        given, recorded = map(without_reasons, (given, recorded))  # 0.1.0 explained only its clusters.
+    assert given == pytest.approx(recorded, abs=tolerance)
 
 
 @pytest.mark.parametrize(("files", "case"), cases("deployments"))

@@ -4,9 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from shoal.api import Classifier, Decision, FeatureTypes, Forecast, Forecaster, ModelSettings, ShoalError
+    from shoal.api import (
+        Classifier,
+        Decision,
+        Effect,
+        FeatureTypes,
+        Forecast,
+        Forecaster,
+        ModelSettings,
+        ShoalError,
+    )
 
-__all__ = ["Classifier", "Decision", "FeatureTypes", "Forecast", "Forecaster", "ModelSettings", "ShoalError"]
+__all__ = [
+    "Classifier",
+    "Decision",
+    "Effect",
+    "FeatureTypes",
+    "Forecast",
+    "Forecaster",
+    "ModelSettings",
+    "ShoalError",
+]
 
 if not TYPE_CHECKING:
 

@@ -7,8 +7,17 @@ from shoal.api.forecaster import Forecaster
 from shoal.errors import ShoalError
 from shoal.kernels.compiling import MESSAGE, on_first_compile
 from shoal.learners.settings import Decision, FeatureTypes, ModelSettings
-from shoal.records.types import Forecast
+from shoal.records.types import Effect, Forecast
 
-__all__ = ["Classifier", "Decision", "FeatureTypes", "Forecast", "Forecaster", "ModelSettings", "ShoalError"]
+__all__ = [
+    "Classifier",
+    "Decision",
+    "Effect",
+    "FeatureTypes",
+    "Forecast",
+    "Forecaster",
+    "ModelSettings",
+    "ShoalError",
+]
 
 on_first_compile(lambda: logging.getLogger("shoal").warning(MESSAGE))

@@ -21,6 +21,8 @@ from shoal.learners.decision import decide
 from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import ClassifierSettings, Decision, FeatureTypes, ModelSettings
 from shoal.pipeline.labels import BatchLabels
+from shoal.records.outputs.predictions import effect_list
+from shoal.records.types import Effect
 from shoal.replica.model import Model
 
 # River's metrics and pipelines accept only its own subclasses.
@@ -96,9 +98,18 @@ class Classifier(_Base):
 
     def explain_one(self, x: Mapping[Any, Any], features: int = 5) -> dict[str, float]:
         """The features that decide the prediction, with their shares, the largest first."""
-        with self._lock:
-            reasons = self._singles.answer(self._learned.classifier, x, None, features).reasons
+        reasons = self._explained(x, features).reasons
         return dict(reasons[0]) if reasons else {}
+
+    def effects_one(self, x: Mapping[Any, Any], features: int = 5) -> list[Effect]:
+        """The features that move the prediction most, each with its value and whether it is for or against."""
+        pushes = self._explained(x, features).pushes
+        return effect_list(pushes[0]) if pushes else []
+
+    def _explained(self, x: Mapping[Any, Any], features: int) -> Answers:
+        with self._lock:
+            model = self._learned.classifier
+            return self._singles.answer_in_full(model, x, None, explain=features, decision=self.decision)
 
     def learn_many(self, X: Any, y: Any) -> None:  # noqa: N803
         """The same as `learn_one` on each row that has a label. `X` is a data frame, an array or a list of mappings."""

@@ -52,11 +52,17 @@ class Singles:
         if view:
             del self._views[id]
 
-    def answer(self, model: Classifier, x: Mapping[Any, Any], id: Hashable, explain: int = 0) -> Answers:
-        if not explain and (row := self.predict_quickly(model, x, id)):
+    def answer(self, model: Classifier, x: Mapping[Any, Any], id: Hashable) -> Answers:
+        if row := self.predict_quickly(model, x, id):
             return row.answers()
+        return self.answer_in_full(model, x, id)
+
+    def answer_in_full(
+        self, model: Classifier, x: Mapping[Any, Any], id: Hashable, **options: Any
+    ) -> Answers:
+        """The options are those of `Classifier.run`."""
         features = features_from(x)
-        answers, view = self._run(model, [features], explain)
+        answers, view = self._run(model, [features], **options)
         if 0 < len(answers.missing) < 2 * len(features):  # Spares most rows the comparison.
             require_known_features(model, features)
         self._await(id, view)
@@ -101,9 +107,9 @@ class Singles:
 
     def flush(self, model: Classifier) -> None:
         if self._lessons:
-            self._run(model, [], 0)
+            self._run(model, [])
 
-    def _run(self, model: Classifier, questions: list[Features], explain: int) -> tuple[Answers, bytes]:
+    def _run(self, model: Classifier, questions: list[Features], **options: Any) -> tuple[Answers, bytes]:
         rows, labels, earlier = zip(*self._lessons, strict=True) if self._lessons else ((), (), ())
         table, size = table_of([*rows, *questions]), len(rows) + len(questions)
         actions = np.array(
@@ -114,5 +120,5 @@ class Singles:
         views = bytearray().join([view or _NO_VIEW for view in earlier] + [_NO_VIEW])
         self._lessons = []
         steps = Steps(list(labels), _PLACES[:size], actions, places, _WEIGHTS[:size])
-        answers = model.run(table, steps, np.ndarray((len(rows) + 1, VIEW_BYTES), np.uint8, views), explain)
+        answers = model.run(table, steps, np.ndarray((len(rows) + 1, VIEW_BYTES), np.uint8, views), **options)
         return answers, bytes(views[-VIEW_BYTES:])

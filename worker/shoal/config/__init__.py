@@ -155,7 +155,7 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     decision: Decision = Decision()
     explain: Annotated[int, Field(ge=0, le=100)] = 0
-    """Each prediction names up to this many features that decided it, as its `reasons`."""
+    """Each prediction names up to this many features that decided it, as its `reasons` and `effects`. It is slow."""
     forecast: ForecastSettings = ForecastSettings()
 
     def topic(self, role: str) -> str:

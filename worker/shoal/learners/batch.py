@@ -54,6 +54,13 @@ class Steps(NamedTuple):
     """How many events a lesson stands for: 1, or more where its class was sampled."""
 
 
+class Push(NamedTuple):
+    feature: str
+    value: float | str | None
+    effect: float
+    """On the log odds of the predicted class: above 0 for it, and below against."""
+
+
 class Answers(NamedTuple):
     """One row for each PREDICT step, in order."""
 
@@ -71,3 +78,5 @@ class Answers(NamedTuple):
     """What the lessons lost to each of the model's limits, such as "features" or "classes"."""
     reasons: list[list[tuple[str, float]]] | None = None
     """On request, the features that decided each answer, with their shares."""
+    pushes: list[list[Push]] | None = None
+    """Then too, those that moved it most either way."""

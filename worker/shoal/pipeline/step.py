@@ -106,7 +106,7 @@ class Pipeline:
 
     def run(self, plan: Plan) -> Answers:
         """Predict and learn in the order of arrival. Nearly all of this is one kernel, which needs no GIL."""
-        return plan.model.classifier.complete(plan.prepared)
+        return plan.model.classifier.complete(plan.prepared, plan.model.decision)
 
     def finish(self, plan: Plan, answers: Answers) -> Outcome:
         """Store the events that wait, score those that got their label, and forecast."""

@@ -1,6 +1,6 @@
 """The public records. `schemas/` is generated from them."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -30,6 +30,15 @@ class Event(Struct, omit_defaults=True, gc=False):
     ] = None
 
 
+class Effect(Struct, forbid_unknown_fields=True, gc=False):
+    """How one of an event's features moved its answer."""
+
+    feature: str
+    value: Annotated[float | str | None, Meta(description="Null if it was missing.")]
+    direction: Annotated[Literal["for", "against"], Meta(description="The predicted class.")]
+    log_odds: Annotated[float, Meta(description="What it added to those of the predicted class.")]
+
+
 class Prediction(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """The answer to one event."""
 
@@ -43,6 +52,10 @@ class Prediction(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=Fals
     reasons: Annotated[
         dict[str, Probability] | None,
         Meta(description="With the `explain` setting: the features that decided it, and their shares."),
+    ] = None
+    effects: Annotated[
+        list[Effect] | None,
+        Meta(description="With the `explain` setting: the features that moved it most, either way."),
     ] = None
 
 

@@ -5,16 +5,18 @@ from itertools import compress
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shoal.kernels.arrays import Bytes
-from shoal.learners.batch import VIEW_BYTES, Answers, Steps, Table
+from shoal.kernels.arrays import Bytes, Floats
+from shoal.learners.batch import NO_LABEL, PREDICT, VIEW_BYTES, Answers, Steps, Table
 from shoal.learners.classifier import description, growth
 from shoal.learners.classifier.blending.mixer import first_mixer, with_todays_opinions
 from shoal.learners.classifier.collector import Collector
 from shoal.learners.classifier.description import ClusterDescription
 from shoal.learners.classifier.ensemble import introduce_features, run_ensemble
+from shoal.learners.classifier.explaining.explanation import Answered, Explanation, explained
 from shoal.learners.classifier.handle import Addresses, Handle
-from shoal.learners.classifier.job import DONE, MALFORMED, STEP, Job, Results
+from shoal.learners.classifier.job import ANSWERS, DONE, MALFORMED, PAUSED, STEP, Job, Results
 from shoal.learners.classifier.memory import BIAS, FREE_TEXT, NUMERIC, TEXT, UNSEEN, WAYS
 from shoal.learners.classifier.names import FeatureNames
 from shoal.learners.classifier.panel import Learned
@@ -22,13 +24,15 @@ from shoal.learners.classifier.paper import run_paper
 from shoal.learners.classifier.row import PreparedRow
 from shoal.learners.classifier.text.counts import is_sparse
 from shoal.learners.classifier.text.wording import NO_WORDING, Wording
+from shoal.learners.decision import decide
 from shoal.learners.experts import EXPERTS, OPINION_COUNT, OPINION_NAMES
 from shoal.learners.labels import UNKNOWN, KnownClasses, Label, class_key, class_name
 from shoal.learners.layout import Lengths, allocate, stored_columns
 from shoal.learners.learner import Learner
-from shoal.learners.settings import ClassifierSettings, FeatureTypes, ModelSettings
+from shoal.learners.settings import ClassifierSettings, Decision, FeatureTypes, ModelSettings
 
 _DECLARED = {None: UNSEEN, "numbers": NUMERIC, "categories": TEXT, "text": FREE_TEXT}
+_LIKELIEST = Decision()
 Prepared = tuple[Table, Steps, Job, Collector]
 
 
@@ -63,13 +67,15 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
     def learn(self, lessons: tuple[Table, Steps, Bytes]) -> None:
         self.run(*lessons)
 
-    def run(self, table: Table, steps: Steps, views: Bytes, explain: int = 0) -> Answers:
+    def run(
+        self, table: Table, steps: Steps, views: Bytes, explain: int = 0, decision: Decision = _LIKELIEST
+    ) -> Answers:
         """Take the steps in order.
 
         A step that only predicts writes its row of `views`, and a late lesson reads it. Each answer names up
-        to `explain` features that decided it.
+        to `explain` features that led to the class which `decision` chooses.
         """
-        return self.complete(self.prepare(table, steps, views, explain))
+        return self.complete(self.prepare(table, steps, views, explain), decision)
 
     def prepare(self, table: Table, steps: Steps, views: Bytes, explain: int) -> Prepared:
         """The first half of `run`. The second begins with the kernel, and so leaves the GIL to another thread."""
@@ -79,11 +85,14 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
         job = Job.of(table, steps, views, self._features, self._classes, self._wording_of(table))
         return table, steps, job, Collector(self._memory.common, len(steps.rows), explain)
 
-    def complete(self, prepared: Prepared) -> Answers:
+    def complete(self, prepared: Prepared, decision: Decision) -> Answers:
         table, steps, job, collector = prepared
         while (outcome := self._take_steps(self._current_handle().addresses, job, collector.results)) != DONE:
             if outcome == MALFORMED:
                 raise ValueError("the table and its steps do not fit together")
+            if outcome == PAUSED:
+                collector.explanations.append(self._explain(table, job, collector, decision))
+                continue
             collector.name_features(self._features)
             step = collector.results.tally[STEP]
             label, features, reads = steps.labels[step], self._features.names, self._reads()
@@ -95,7 +104,7 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
                 job = job._replace(feature_places=self._features.places(table.names))
             if reads != self._reads():
                 job = job._replace(wording=self._wording_of(table))
-        return collector.answers(self._features, self.classes, table, job.wording)
+        return collector.answers(self._features, self.classes)
 
     def row(self, features: tuple[str, ...], kind: type[PreparedRow] = PreparedRow) -> PreparedRow:
         """The quick way for single rows of these features. Ask for it anew after each `run`."""
@@ -132,6 +141,24 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
         if self._handle is None:
             self._handle = Handle(self._memory)
         return self._handle
+
+    def _explain(self, table: Table, job: Job, collector: Collector, decision: Decision) -> Explanation:
+        results = collector.results
+        chances = results.probabilities[results.tally[ANSWERS] - 1, : len(self.classes)]
+        (label,) = decide(
+            Answers(self.classes, chances[None], results.clusters, results.lessons, {}, {}), decision
+        )
+        answered = Answered(table, job, job.rows[results.tally[STEP]], chances, label)
+        return explained(self._current_handle(), self._features, answered, self._predict, collector.explain)
+
+    def _predict(self, table: Table, keys: NDArray[np.uint64]) -> Floats:
+        rows, views = np.arange(table.size, dtype=np.int32), np.empty((table.size, VIEW_BYTES), np.uint8)
+        actions, labels = np.full(len(rows), PREDICT, np.uint8), np.full_like(rows, NO_LABEL)
+        steps = Steps([], rows, actions, labels, np.ones(len(rows), np.float32))
+        _, _, job, collector = self.prepare(table, steps, views, 0)
+        job.texts[-len(keys) :, :8] = keys.astype(">u8").view(np.uint8).reshape(-1, 8)
+        self._take_steps(self._current_handle().addresses, job, collector.results)
+        return collector.results.probabilities[:, : len(self.classes)]
 
     def _reads(self) -> tuple[bool, bool]:
         """Whether it reads terms, and whether counts are among them."""

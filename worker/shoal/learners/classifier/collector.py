@@ -3,37 +3,30 @@
 import numpy as np
 
 from shoal.kernels.arrays import Floats
-from shoal.learners.batch import Answers, Table
-from shoal.learners.classifier.description import top_reasons, with_words
+from shoal.learners.batch import Answers
+from shoal.learners.classifier.explaining.explanation import Explanation
 from shoal.learners.classifier.job import ANSWERS, OLD_CLASSES, TALLIES, Results
 from shoal.learners.classifier.memory import Memory
 from shoal.learners.classifier.names import FeatureNames
-from shoal.learners.classifier.text.vocabulary import MOST_TERMS
-from shoal.learners.classifier.text.wording import Wording
 from shoal.learners.labels import KnownClasses, Label
 from shoal.learners.settings import LIMITS
 
-_NO_SHARES = np.zeros((0, 0), np.float32)
-_NO_WORDS = np.zeros((0, 0, 0))
-
 
 class Collector:
-    def __init__(self, memory: Memory, steps: int, explain: int) -> None:
-        features = len(memory.features)
+    def __init__(self, memory: Memory, steps: int, explain: int = 0) -> None:
         self.results = Results(
             np.zeros(TALLIES, np.int64),
-            np.zeros(features, np.int64),
+            np.zeros(len(memory.features), np.int64),
             np.zeros((steps, len(memory.classes)), np.float32),
             np.empty(steps, np.int64),
             np.empty(steps, np.int64),
-            np.zeros((steps, features), np.float32) if explain else _NO_SHARES,
-            np.zeros((steps, min(explain, MOST_TERMS) + 1, 4)) if explain else _NO_WORDS,
+            pauses=explain > 0,
         )
-        self._explain = explain
+        self.explain = explain
+        self.explanations: list[Explanation] = []
         self._missing: dict[str, int] = {}
         self._closed: list[tuple[list[Label], Floats]] = []
         """The classes and probabilities of the answers up to each time that classes were forgotten."""
-        self._reasons: list[list[tuple[str, float]]] = []
 
     def name_features(self, names: FeatureNames) -> None:
         """Put names to what has been reported by place, before a place can pass to another feature."""
@@ -42,10 +35,6 @@ class Collector:
             if (name := names.names[place]) is not None:
                 self._missing[name] = self._missing.get(name, 0) + int(results.missing[place])
         results.missing.fill(0)
-        if self._explain:
-            unnamed = slice(len(self._reasons), results.tally[ANSWERS])
-            of_words = results.words[unnamed, :, -1].sum(axis=1)
-            self._reasons += top_reasons(names, results.shares[unnamed], of_words, self._explain)
 
     def name_classes(self, classes: list[Label], forgotten: int) -> None:
         """Likewise, before the classes' places change."""
@@ -59,18 +48,13 @@ class Collector:
         self.results = results._replace(
             missing=np.zeros(len(memory.features), np.int64),
             probabilities=_widened(results.probabilities, len(memory.classes)),
-            shares=_widened(results.shares, len(memory.features)),
         )
 
-    def answers(self, names: FeatureNames, classes: list[Label], table: Table, wording: Wording) -> Answers:
+    def answers(self, names: FeatureNames, classes: list[Label]) -> Answers:
         results = self.results
         count, any_missing, *lost = results.tally.tolist()[ANSWERS:]
-        if any_missing or self._explain:
+        if any_missing:
             self.name_features(names)
-        if self._explain:
-            for answer in np.flatnonzero(results.words[:count, 0, -1]).tolist():
-                words = results.words[answer].tolist()
-                self._reasons[answer] = with_words(self._reasons[answer], words, table.names, wording)
         probabilities = results.probabilities[:count, : len(classes)].copy()
         if self._closed:
             self.name_classes(classes, 0)
@@ -82,7 +66,8 @@ class Collector:
             results.lessons[:count],
             self._missing,
             {limit: count for limit, count in zip(LIMITS, lost, strict=True) if count} if any(lost) else {},
-            self._reasons if self._explain else None,
+            [each.reasons for each in self.explanations] if self.explain else None,
+            [each.pushes for each in self.explanations] if self.explain else None,
         )
 
 

@@ -1,16 +1,15 @@
-"""A model's clusters and answers, in a user's terms."""
+"""A model's features and clusters, in a user's terms."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.kernels.arrays import Doubles, Floats, RecordArray
+from shoal.kernels.arrays import Floats, RecordArray
 from shoal.learners.classifier.categories import category_of
-from shoal.learners.classifier.clustering.reasons import shares_at_centres
+from shoal.learners.classifier.clustering.contrast import shares_at_centres
 from shoal.learners.classifier.memory import CENTRE, FREE_TEXT, NUMERIC, OWN_RELEVANCE, TEXT, Memory
 from shoal.learners.classifier.names import FeatureNames
 from shoal.learners.classifier.paper import answering_groups
-from shoal.learners.classifier.text.wording import Wording
 from shoal.learners.classifier.workspace import new_workspace
 from shoal.learners.labels import Label
 
@@ -106,31 +105,3 @@ def _text(memory: Memory, feature: int, code: float) -> str | None:
     if not 0 <= place < memory.core["categories"] or memory.categories["feature"][place] != feature:
         return None
     return bytes(memory.categories["text"][place]).rstrip(b"\0").decode(errors="ignore") or None
-
-
-def top_reasons(
-    names: FeatureNames, shares: Floats, of_words: Doubles, count: int
-) -> list[list[tuple[str, float]]]:
-    """For each answer, the features with the largest shares. `of_words` is the share that its words have."""
-    places = np.argsort(-shares, axis=1, kind="stable")[:, :count]
-    wholes = shares.cumsum(axis=1, dtype=np.float64)[:, -1:]  # In order, so that spare room changes nothing.
-    parts = np.take_along_axis(shares, places, axis=1) / np.maximum(wholes + of_words[:, None], 1e-30)
-    return [
-        [(names.names[place] or "", share) for place, share in zip(*answer, strict=True) if share > 0]
-        for answer in zip(places.tolist(), parts.tolist(), strict=True)
-    ]
-
-
-def with_words(
-    reasons: list[tuple[str, float]], words: list[list[float]], names: list[str], wording: Wording
-) -> list[tuple[str, float]]:
-    """An answer's reasons, with its words among them: `subject: refund`, or the name of a count."""
-    named = [
-        (names[int(column)] + (f": {wording.word(int(start), int(end))}" if end else ""), share)
-        for column, start, end, share in words[:-1]
-        if share > 0
-    ]
-    shares = dict(reasons)
-    for name, share in named:
-        shares[name] = min(shares.get(name, 0.0) + share, 1.0)
-    return sorted(shares.items(), key=lambda reason: -reason[1])[: len(words) - 1]

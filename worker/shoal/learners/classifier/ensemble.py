@@ -11,13 +11,11 @@ from shoal.learners.classifier.blending.mixer import blend, gather_opinions, tea
 from shoal.learners.classifier.blending.views import last_label_in, read_view, write_view
 from shoal.learners.classifier.clustering.clusters import join_cluster, renew_relevance, start_cluster
 from shoal.learners.classifier.clustering.neighbours import TINY, find_neighbours, learn_from_neighbours
-from shoal.learners.classifier.clustering.reasons import record_shares
 from shoal.learners.classifier.handle import Addresses, opened
-from shoal.learners.classifier.job import ANSWERS, Job, Results
+from shoal.learners.classifier.job import Job, Results
 from shoal.learners.classifier.memory import BIAS, Memory
 from shoal.learners.classifier.panel import Panel
 from shoal.learners.classifier.steps import record_answer, take_steps
-from shoal.learners.classifier.text.reasons import record_words
 from shoal.learners.classifier.text.terms import count_terms, read_terms
 
 HEAVIEST = 1000.0
@@ -67,11 +65,6 @@ def _answer(memory: Memory, panel: Panel, job: Job, step: int, event: Record, re
         experts.amend(panel, memory, event)
         own = _nearest_of(event, likeliest(event.probabilities, core.classes))
         number = memory.clusters[own].number
-        if len(results.shares):
-            clusters, shares = memory.clusters[: core.clusters], results.shares[results.tally[ANSWERS]]
-            record_shares(clusters, memory.shapes, own, event, core.features, shares)
-            if event.term_count:
-                record_words(memory, panel, event, shares, results.words[results.tally[ANSWERS]])
     record_answer(memory, event, results, number)
     if job.actions[step] == PREDICT:
         write_view(memory, event, job.views[job.rows[step]])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.kernels.arrays import Doubles, Floats
+from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined
 from shoal.learners.batch import NO_LABEL, NO_TEXT, Steps, Table
 from shoal.learners.classifier.names import FeatureNames, text_records
@@ -17,7 +17,7 @@ STEP, ANSWERED, ANSWERS, ANY_MISSING, LOST_FEATURES, LOST_CLASSES, LOST_CATEGORI
 TALLIES = 8
 
 # Why a kernel returns. Python does what only it can do, and calls the kernel again.
-DONE, NEEDS_ROOM, MALFORMED = range(3)
+DONE, NEEDS_ROOM, MALFORMED, PAUSED = range(4)
 
 
 class Job(NamedTuple):
@@ -66,10 +66,8 @@ class Results(NamedTuple):
     probabilities: Floats
     clusters: NDArray[np.int64]
     lessons: NDArray[np.int64]
-    shares: Floats
-    """Each feature's part in each answer; without rows unless explanations are wanted."""
-    words: Doubles
-    """Likewise, its foremost words: each as its name's place in the table, its start, its end and its part."""
+    pauses: bool
+    """Whether to return after each answer, so that it can be explained before the model changes."""
 
 
 @inlined

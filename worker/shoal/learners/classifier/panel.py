@@ -19,6 +19,9 @@ class Learned(NamedTuple):
     common: Memory
     experts: Panel
 
+    def of_expert(self, name: str) -> Any:
+        return getattr(self.experts, name)
+
 
 def _each(calls: Iterable[Call | None]) -> Call:
     """numba cannot loop over functions, so each call is chained to those before it."""
@@ -59,7 +62,6 @@ consult_others = _each(None if expert.teach else expert.consult for expert in EX
 hear = _each(map(_hearing, EXPERTS.values()))
 teach = _each(expert.teach for expert in EXPERTS.values())
 amend = _each(expert.amend for expert in EXPERTS.values())
-explain = _each(expert.explain for expert in EXPERTS.values())
 clear_feature = _each(expert.clear_feature for expert in EXPERTS.values())
 clear_category = _each(expert.clear_category for expert in EXPERTS.values())
 rescale = _each(expert.rescale for expert in EXPERTS.values())

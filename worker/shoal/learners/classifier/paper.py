@@ -17,9 +17,8 @@ from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES
 from shoal.learners.classifier.clustering import clusters as clustering
 from shoal.learners.classifier.clustering.grouping import regroup, start_group, weigh_group
 from shoal.learners.classifier.clustering.neighbours import FAR, TINY
-from shoal.learners.classifier.clustering.reasons import record_shares
 from shoal.learners.classifier.handle import Addresses, opened
-from shoal.learners.classifier.job import ANSWERS, Job, Results
+from shoal.learners.classifier.job import Job, Results
 from shoal.learners.classifier.memory import CENTRE, Memory
 from shoal.learners.classifier.panel import Panel
 from shoal.learners.classifier.steps import record_answer, take_steps
@@ -79,9 +78,6 @@ def _answer(memory: Memory, panel: Panel, job: Job, step: int, event: Record, re
     if memory.core.groups:
         own = int(event.nearest_groups[likeliest(event.probabilities, classes)])
         number = memory.groups[own].number
-        if len(results.shares):
-            groups, shares = memory.groups[: memory.core.groups], results.shares[results.tally[ANSWERS]]
-            record_shares(groups, memory.group_shapes, own, event, memory.core.features, shares)
     record_answer(memory, event, results, number)
     if not job.actions[step] & (LEARN | LEARN_LATE):
         for byte in range(VIEW_BYTES):

@@ -37,7 +37,7 @@ class PreparedRow:
         steps = Steps(self.classes, row, np.zeros(1, np.uint8), label, np.ones(1, np.float32))
         job = Job.of(table, steps, np.zeros((1, VIEW_BYTES), np.uint8), names, classes, wording_of(table))
         job = self._with_room(job)
-        self._handle, self._results = handle, Collector(handle.learned.common, 1, 0).results
+        self._handle, self._results = handle, Collector(handle.learned.common, 1).results
         self._arguments = (handle.addresses, job, self._results)
         # The compiled function itself, which spares working out the arguments' types at each call.
         self._take_step = take_steps.compile(tuple(map(typeof, self._arguments)))

@@ -37,6 +37,8 @@ def take_steps(
         consult(memory, panel, job, step, event)
         if job.actions[step] & PREDICT and not results.tally[ANSWERED]:
             answer(memory, panel, job, step, event, results)
+            if results.pauses:
+                return jobs.PAUSED
         if _is_lesson(memory, job, step, results):
             if _needs_room(memory, job, step, event):
                 return jobs.NEEDS_ROOM

@@ -41,7 +41,6 @@ _FIELDS = {
         *("scanned_count", "category_count", "unknown_count", "found", "nearest", "term_count"),
         "strangers",  # Cells with a value, under a name that the model does not know.
         "label",  # The lesson's, as is the weight.
-        "rival",  # While an answer is explained, `label` is its class, and this the next likeliest.
         "last_label",  # The last that the model had when it predicted this event, or -1.
     ),
     "f8": ("weight",),

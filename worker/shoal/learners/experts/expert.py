@@ -37,8 +37,6 @@ class Expert(NamedTuple):
     """A feature's standardised values have changed by a factor and an offset."""
     amend: Callable[[Any, Memory, Record], None] | None = None
     """May overrule `event.probabilities`, which are blended by then."""
-    explain: Callable[[Any, Memory, Record], None] | None = None
-    """Fills the reading's `word_shares` with each word's part in the lead of `event.label` over `event.rival`."""
     start: Callable[[Any], None] | None = None
 
 

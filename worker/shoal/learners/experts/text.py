@@ -11,10 +11,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.kernels.arrays import Floats, Record, RecordArray
+from shoal.kernels.arrays import Doubles, Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, every, load, store, total, within
-from shoal.learners.arithmetic import Places, fill, likeliest, softmax
+from shoal.learners.arithmetic import Places, likeliest, softmax
 from shoal.learners.classifier.categories import scrambled
 from shoal.learners.classifier.memory import CLASS_PLACE, Memory
 from shoal.learners.classifier.text.vocabulary import MOST_TERMS, SLOTS
@@ -223,16 +223,13 @@ def _rehearse(own: Text, classes: int) -> None:
             _widen_margin(own, terms, classes, lesson.label, REHEARSED_MARGIN, LABEL_NOISE)
 
 
-@inlined
-def explain(own: Text, memory: Memory, event: Record) -> None:
-    """A term's part in the lead goes half to each of its words."""
-    reading, weights = memory.vocabulary.readings[0], own.weights[0]
-    fill(reading.word_shares, reading.word_count, 0.0)
-    for term in range(event.term_count):
-        slot = reading.slots[term]
-        lead = weights[slot + own.columns[event.label]] - weights[slot + own.columns[event.rival]]
-        reading.word_shares[reading.first_words[term]] += lead * reading.known_values[term] / 2
-        reading.word_shares[reading.last_words[term]] += lead * reading.known_values[term] / 2
+def word_leads(own: Text, reading: Record, label: int, rival: int) -> Doubles:
+    """Each word's part in the lead of a class over its rival. A term's part goes half to each of its words."""
+    terms, words, weights = slice(reading["term_count"]), reading["word_count"], own.weights[0]
+    slots = reading["slots"][terms]
+    leads = weights[slots + own.columns[label]] - weights[slots + own.columns[rival]]
+    ends = np.append(reading["first_words"][terms], reading["last_words"][terms])
+    return np.bincount(ends, np.tile(leads * reading["known_values"][terms] / 2, 2), words).astype(np.float64)
 
 
-EXPERT = Expert(Text, (Opinion("text", 1.0, may_abstain=True),), consult, teach, explain=explain, start=start)
+EXPERT = Expert(Text, (Opinion("text", 1.0, may_abstain=True),), consult, teach, start=start)

@@ -6,12 +6,12 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.learners.batch import Answers
+from shoal.learners.batch import Answers, Push
 from shoal.learners.labels import class_name
 from shoal.records.outputs.probabilities import probability_maps
-from shoal.records.types import Event, Prediction
+from shoal.records.types import Effect, Event, Prediction
 
-_MAX_REASON_CHARACTERS = 256
+_MAX_REASON_CHARACTERS, _MAX_VALUE_CHARACTERS = 256, 100
 _MAX_NAME_CHARACTERS = 70_000  # Even if each needs six bytes, a prediction then fits in a Kafka record.
 
 
@@ -32,12 +32,27 @@ def predictions_of(
             answers.lessons.tolist(),
             [event.entity for event in events],
             repeat(None) if answers.reasons is None else map(_reason_map, answers.reasons),
+            repeat(None) if answers.pushes is None else map(effect_list, answers.pushes),
         )
     )
 
 
 def _reason_map(reasons: list[tuple[str, float]]) -> dict[str, float]:
     return {name[:_MAX_REASON_CHARACTERS]: round(share, 4) for name, share in reasons}
+
+
+def effect_list(pushes: list[Push]) -> list[Effect]:
+    return [
+        Effect(
+            feature[:_MAX_REASON_CHARACTERS],
+            value[:_MAX_VALUE_CHARACTERS].encode(errors="replace").decode()
+            if isinstance(value, str)
+            else value,
+            "for" if effect > 0 else "against",
+            round(effect, 4),
+        )
+        for feature, value, effect in pushes
+    ]
 
 
 def _likeliest_that_fit(names: list[str], probabilities: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -42,7 +42,6 @@ _READING = {
     # By word: its name's place in the table, and its span of the job's characters, which is empty for a count.
     **dict.fromkeys(("columns", "starts", "ends"), ("u4", MOST_TERMS)),
     **dict.fromkeys(("keys", "stems"), ("u8", MOST_TERMS)),
-    "word_shares": ("f4", TERM_ROOM),
     "marks": ("u2", MARKS),  # By the low bits of a slot: where among the terms it was put last.
     # Then what bounds the field that is being read.
     **dict.fromkeys(("term_count", "word_count", "most_terms", "most_words"), "i8"),

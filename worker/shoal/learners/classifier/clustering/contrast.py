@@ -1,4 +1,4 @@
-"""Which features decided an answer, by the relevance of the cluster that gave it."""
+"""Which features set a cluster apart from those of other classes."""
 
 from shoal.kernels.arrays import Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined, leaf_kernel
@@ -11,7 +11,7 @@ from shoal.learners.classifier.reading import NUMERIC_CAP, TEXT_CAP
 
 @leaf_kernel
 def shares_at_centres(memory: Memory, event: Record, shares: Floats) -> None:
-    """For each cluster, the reasons that an event at its centre would be given. The event must be new."""
+    """For each cluster, the shares of an event at its centre. The event must be new."""
     features, clusters = memory.core.features, memory.clusters[: memory.core.clusters]
     for feature in range(features):
         event.weights[feature] = memory.relevance[feature]
@@ -19,11 +19,11 @@ def shares_at_centres(memory: Memory, event: Record, shares: Floats) -> None:
     for place in range(len(clusters)):
         for at in range(0, features, WIDTH):
             store(event.values, at, load(memory.shapes, (place, CENTRE, at)))
-        record_shares(clusters, memory.shapes, place, event, features, shares[place])
+        _record_shares(clusters, memory.shapes, place, event, features, shares[place])
 
 
 @inlined
-def record_shares(
+def _record_shares(
     clusters: RecordArray, shapes: Floats, own: int, event: Record, features: int, shares: Floats
 ) -> None:
     """How much nearer each feature puts the event to its own cluster than to those of other classes.

@@ -1,0 +1,1 @@
+"""Why an answer was given, found by asking the model itself about altered events."""
