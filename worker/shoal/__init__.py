@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from shoal.api import (
+        Aggregates,
         Classifier,
         Decision,
         Effect,
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Aggregates",
     "Classifier",
     "Decision",
     "Effect",

@@ -2,6 +2,7 @@
 
 import logging
 
+from shoal.api.aggregates import Aggregates
 from shoal.api.classifier import Classifier
 from shoal.api.forecaster import Forecaster
 from shoal.errors import ShoalError
@@ -10,6 +11,7 @@ from shoal.learners.settings import Decision, FeatureTypes, ModelSettings
 from shoal.records.types import Effect, Forecast
 
 __all__ = [
+    "Aggregates",
     "Classifier",
     "Decision",
     "Effect",

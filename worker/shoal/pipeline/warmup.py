@@ -10,6 +10,7 @@ from shoal.pipeline.batch import LABELS_TOPIC, Batch
 from shoal.pipeline.clock import Conditions
 from shoal.pipeline.limits import set_sample
 from shoal.pipeline.step import Pipeline
+from shoal.records.features import Features
 from shoal.records.types import Event
 from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
@@ -18,7 +19,8 @@ from shoal.state.partition import PartitionState
 def warm_up(settings: Settings) -> None:
     pipeline, model = Pipeline(settings), Model.of(settings)
     pipeline.add_partition(0, state := PartitionState())
-    events = [Event(n, {"x": float(n), "y": "a"}, entity="a", period=n) for n in range(200)]
+    texts: Features = dict.fromkeys(("y", *settings.aggregates.by), "a")
+    events = [Event(n, {"x": float(n), **texts}, entity="a", period=n) for n in range(200)]
     classes = settings.forecast.order or (0, 1)
     labels = [Event(number, label=classes[number % len(classes)]) for number in range(1, 201)]
     served = pipeline.step(model, Batch.of(events))
@@ -31,6 +33,8 @@ def warm_up(settings: Settings) -> None:
     pipeline.step(model, Batch.of([]), Conditions(read_until=0))
     set_sample(state, 1)
     state.delta(0)
+    if stage := pipeline.aggregates:
+        stage.table.put(stage.table.copy_of(0, 1))
     pipeline.commit()
     pipeline.rollback()
     DriftMonitor(DriftSettings(window=100)).observe(served, model.classifier)
@@ -44,5 +48,5 @@ if __name__ == "__main__":  # How the image bakes its kernels.
 
     avro.warm_up()
     JsonMembers([b"{}"]).features(None, bool)
-    for baked in ({}, {"forecast": {"horizon": 3}}):
+    for baked in ({}, {"forecast": {"horizon": 3}}, {"aggregates": {"by": "key"}}):
         warm_up(Settings.model_validate(baked))

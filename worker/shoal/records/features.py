@@ -100,6 +100,8 @@ def write_texts(
 
 
 def spelled_number(text: str) -> float:
+    if text[:1].isalpha():  # Most ids, which would each cost an exception.
+        return math.nan
     try:
         number = float(text)
     except ValueError:
