@@ -42,7 +42,7 @@ class Singles:
 
     def teach(self, model: Classifier, x: Mapping[Any, Any], label: Label, id: Hashable) -> None:
         view = self._views.get(id)
-        row, self._has_predicted = self._prepared(model, x, with_texts=self._has_predicted), False
+        row, self._has_predicted = self._prepared(model, x, self._has_predicted), False
         if row and view:
             row.view[:] = view
         if not (row and row.step(LEARN_LATE if view else LEARN, x.values(), label)):
@@ -64,7 +64,7 @@ class Singles:
 
     def predict_quickly(self, model: Classifier, x: Mapping[Any, Any], id: Hashable) -> PreparedRow | None:
         self._has_predicted = True
-        if row := self._prepared(model, x, with_texts=True):
+        if row := self._prepared(model, x, True):
             if row.features is not self._checked_names:
                 require_known_features(model, row.features)
                 self._checked_names = row.features
@@ -89,7 +89,7 @@ class Singles:
         if self._lessons:
             self.flush(model)
         try:
-            return model.row(names, kind) if math.isfinite(sum(numbers, 0.0)) else None
+            return model.row(self._last_names, kind) if math.isfinite(sum(numbers, 0.0)) else None
         except OverflowError:
             return None
 

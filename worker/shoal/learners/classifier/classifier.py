@@ -99,12 +99,13 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
 
     def row(self, features: tuple[str, ...], kind: type[PreparedRow] = PreparedRow) -> PreparedRow:
         """The quick way for single rows of these features. Ask for it anew after each `run`."""
-        if self._row is None or self._row.features != features or not isinstance(self._row, kind):
+        row = self._row
+        if not isinstance(row, kind) or (row.features is not features and row.features != features):
             handle = self._current_handle()
-            self._row = kind(
+            row = self._row = kind(
                 features, self._features, self._classes, handle, self._take_steps, self._wording_of
             )
-        return self._row
+        return row
 
     def sizes(self) -> dict[str, int]:
         core = self._memory.common.core
