@@ -19,7 +19,7 @@ TAUGHT = 9000
 
 
 @cache
-def payments():
+def timed_payments():
     """Twenty days of 300 cards, some with a burst. The features of a card's history stand in for each other."""
     random = np.random.default_rng(1)
     times, cards = random.uniform(0, 20 * 86_400, 11_000), random.integers(300, size=11_000)
@@ -45,7 +45,11 @@ def payments():
         frame.loc[order, f"count.{name}"] = window.count().fillna(0).to_numpy()
         frame.loc[order, f"mean.{name}"] = window.mean().to_numpy()
         frame[f"ratio.{name}"] = frame["amount"] / frame[f"mean.{name}"]
-    return frame.drop(columns="time")
+    return frame
+
+
+def payments():
+    return timed_payments().drop(columns="time")
 
 
 RULES = {
@@ -85,6 +89,23 @@ def test_the_true_cause_comes_first_and_innocent_ids_are_not_cited(rules):
         causes = set(rule.split(" and "))
         assert np.mean([set(each[: len(causes)]) == causes for each in reasons]) >= 0.9, rule
         assert np.mean([bool(IDS.difference(rules).intersection(each)) for each in reasons]) <= 0.05, rule
+
+
+def test_the_true_cause_comes_first_among_the_aggregates_of_two_keys():
+    large, burst = (RULES[rule](payments()) for rule in ("amount", "count.1h"))
+    labels, times = (
+        np.where(large | burst, "fraud", "ok"),
+        timed_payments()["time"] + pandas.Timedelta(days=20_000),
+    )
+    raw = payments()[["card", "terminal", "amount"]]
+    rows = shoal.Aggregates(["card", "terminal"]).observe_many(
+        raw, times, labels, times + pandas.Timedelta(days=1)
+    )
+    (classifier := shoal.Classifier()).learn_many(rows[:TAUGHT], labels[:TAUGHT])
+    is_flagged = (classifier.predict_many(rows) == "fraud") & (rows.index >= TAUGHT)
+    for cause, cases in ("amount", large & ~burst), ("aggregates.card.count.1h", burst & ~large):
+        firsts = [[*classifier.explain_one(row, 1)] for row in rows[cases & is_flagged].to_dict("records")]
+        assert firsts.count([cause]) >= 0.9 * len(firsts) > 30
 
 
 def test_noisy_labels_do_not_make_ids_look_guilty():
