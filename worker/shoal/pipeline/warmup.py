@@ -44,5 +44,6 @@ if __name__ == "__main__":  # How the image bakes its kernels.
 
     avro.warm_up()
     JsonMembers([b"{}"]).features(None, bool)
+    Model.empty().classifier.describe()  # For `shoal model show`.
     for baked in ({}, {"forecast": {"horizon": 3}}):
         warm_up(Settings.model_validate(baked))
