@@ -79,7 +79,7 @@ def use_the_extras(python):
         for kind, schema, payload in [("protobuf", proto, "000a050a017d1801"), ("avro", avro, "00004841")]:
             reading = {"input": {"events": {"format": kind, "label": "y"}}, "registry": {"url": "http://127.0.0.1"}}
             SchemaRegistry(settings := Settings.model_validate(reading))
-            decoder = Decoder(settings, "events", lambda _: WriterSchema(kind, schema, {}))
+            decoder = Decoder(settings, "events", lambda *_: WriterSchema(kind, schema, {}))
             print(decoder.events([bytes.fromhex("0000000001" + payload)], [None])[0].features)
     """
     assert run(python, "-c", dedent(script)).stdout == "{'x': 12.5}\n" * 2

@@ -88,6 +88,15 @@ def test_a_mistake_is_named(shop, assignments, level, message):
     assert message in " ".join(checked(shop, *assignments)[level])
 
 
+def test_free_text_is_not_taken_for_an_id(deployment):
+    texts = [
+        {"note": f"parcel {number} came late", "备注": f"第{number}个包裹迟到了"} for number in range(60)
+    ]
+    deployment.create().send(({"features": each, "label": n % 2} for n, each in enumerate(texts)), key=None)
+    found = checked(deployment)
+    assert found["FAIL"] + found["warn"] == []
+
+
 def test_flat_records_that_would_pass_for_labels_fail(deployment):
     deployment.create().send([{"id": 1, "amount": 3, "label": "ok"}])
     (problem,) = checked(deployment)["FAIL"]

@@ -96,8 +96,11 @@ def test_quantities_that_fit_among_the_classes_show_by_their_near_misses():
 @pytest.mark.parametrize("label", [lambda n: n % 2, lambda _: None])
 def test_it_shows_how_each_feature_is_read(label):
     features = [{"amount": n / 8, "shop": "abc"[n % 3], "zip": float(n % 9)} for n in range(200)]
+    for n, each in enumerate(features):
+        each["note"] = f"the parcel number {n} came late, and its box was torn open"
     notes = found([Event(n, each, label(n)) for n, each in enumerate(features)], "features.categories=zip")[
         "note"
     ]
     assert "Read as number: amount" in notes
     assert "Read as category: shop, zip" in notes
+    assert "Read as text: note" in notes

@@ -97,13 +97,19 @@ def _check_features(settings: Settings, events: Sequence[Event]) -> Verdicts:
             cells[name].append((value, event.label))
     for name, pairs in cells.items():
         values, labelled = {value for value, _ in pairs}, [pair for pair in pairs if pair[1] is not None]
-        is_text = all(isinstance(value, str) for value in values) and not any(map(_AMOUNT.fullmatch, values))
-        if len(values) == len(events) and (is_text or name.lower() == "id"):
+        if len(values) == len(events) and (all(map(_could_be_an_id, values)) or name.lower() == "id"):
             other_fix = "" if settings.input.events.id else ", or map it as input.events.id or time"
             fix = f"Exclude it{other_fix}"
             yield warning("events", f"The feature {name} differs in every record, like an id. {fix}.")
         elif _gives_the_label_away(labelled):
             yield warning("events", f"The feature {name} always tells the label. Exclude it if it leaks.")
+
+
+def _could_be_an_id(value: object) -> bool:
+    """Amounts and free text differ in every record too."""
+    return (
+        isinstance(value, str) and value.isascii() and value.count(" ") < 2 and not _AMOUNT.fullmatch(value)
+    )
 
 
 def _gives_the_label_away(pairs: list[tuple[Any, Any]]) -> bool:
