@@ -162,7 +162,7 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     decision: Decision = Decision()
     explain: Annotated[int, Field(ge=0, le=100)] = 0
-    """Each prediction names up to this many features that decided it, as its `reasons`."""
+    """Each prediction names up to this many features that decided it, as its `reasons` and `effects`. It is slow."""
     forecast: ForecastSettings = ForecastSettings()
 
     def topic(self, role: str) -> str:
@@ -229,6 +229,7 @@ class Settings(Section):
         for name in self.aggregates.by:
             if not included.fullmatch(name) or excluded.fullmatch(name):
                 raise ValueError(
-                    f"aggregates.by names {name!r}, which features.include or exclude leaves out"
+                    f"aggregates.by names {name!r}, which features.include or exclude leaves out. "
+                    "To keep a key from the model, list it in aggregates.hidden instead"
                 )
         return self

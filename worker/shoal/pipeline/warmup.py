@@ -48,5 +48,6 @@ if __name__ == "__main__":  # How the image bakes its kernels.
 
     avro.warm_up()
     JsonMembers([b"{}"]).features(None, bool)
+    Model.empty().classifier.describe()  # For `shoal model show`.
     for baked in ({}, {"forecast": {"horizon": 3}}, {"aggregates": {"by": "key"}}):
         warm_up(Settings.model_validate(baked))
