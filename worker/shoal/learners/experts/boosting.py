@@ -51,10 +51,10 @@ FULL_TRUST, LEAST_EFFORT = 0.3, 1 / 32
 """Below this weight in the blend, the effort falls with the weight's square."""
 GROWTH_PARTS, FEWEST_BETWEEN_TREES, MOST_BETWEEN_TREES = 256, 8, 2048
 """At full effort, a tree is grown whenever the lessons have increased by one such part, within these bounds."""
-MANY_CLASSES = 8
+MANY_CLASSES = 16
 """Beyond this many, the classes are most of a tree's cost, so the parts are larger."""
 SPARE_TREES, BETWEEN_REMOVALS = 4, 512
-MOST_CAUTION, CAUTION_RATE, BOLDNESS = 16.0, 0.01, 0.05
+MOST_CAUTION, CAUTION_RATE, BOLDNESS, LEAST_SURPRISE = 16.0, 0.003, 0.05, 0.01
 MERIT_KEPT, RIVALS = 0.9, 12
 
 
@@ -163,7 +163,8 @@ def _adjust_caution(own: Boosting, event: Record, classes: int) -> None:
     sums = every(0.0)
     for at in range(0, classes, WIDTH):
         sums += load(event.errors, at) * load(own.work.scores, at)
-    step = CAUTION_RATE * event.weight * (lanes.total(sums) + BOLDNESS * own.counts.surprise)
+    lead = lanes.total(sums) + BOLDNESS * own.counts.surprise
+    step = CAUTION_RATE * event.weight * lead / max(own.counts.surprise, LEAST_SURPRISE)
     own.counts.caution = min(max(own.counts.caution - step, 0.0), MOST_CAUTION)
 
 
