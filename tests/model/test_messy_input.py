@@ -137,7 +137,7 @@ def test_endless_names_and_random_labels_level_off_at_the_limits(preset):
         ModelSettings(preset, max_clusters=64, max_features=32, max_classes=8, max_categories=64)
     )
     random, sizes = np.random.default_rng(0), []
-    for start in 0, 3000:
+    for start in range(0, 54_000, 3000):  # The boosted trees' memory is full half way.
         rows = [{"x": random.normal(), "id": f"i{n}", f"name{n}": 1.0} for n in range(start, start + 3000)]
         refused = run(model, rows, random.integers(12, size=3000)).refused
         sizes.append(len(repr(frozen(model.to_state()))))
@@ -148,7 +148,7 @@ def test_endless_names_and_random_labels_level_off_at_the_limits(preset):
     assert (
         lessons - 30 * (lessons // 200 + 1) <= refused["features"] < lessons
     )  # Stale names give way every 200.
-    assert sizes[1] < 1.1 * sizes[0]
+    assert sizes[-1] < 1.1 * sizes[8]
 
 
 def test_a_refused_class_changes_nothing_but_the_clocks_by_which_classes_grow_stale():

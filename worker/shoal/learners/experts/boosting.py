@@ -14,10 +14,10 @@ from shoal.kernels.arrays import Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, every, load, store
 from shoal.learners.arithmetic import add_rows, fill, move_rows, set_errors, softmax
-from shoal.learners.classifier.memory import ABSENT, CLASS_PLACE, SHARE, TEXT, Memory
+from shoal.learners.classifier.memory import ABSENT, CLASS_PLACE, FREE_TEXT, SHARE, TEXT, Memory
 from shoal.learners.classifier.workspace import CLASS_ROOM, FEATURE_ROOM
 from shoal.learners.experts.expert import Expert, Opinion, working
-from shoal.learners.layout import AMOUNT, COUNT, LARGE, REAL, Array, Lengths, Values, length
+from shoal.learners.layout import AMOUNT, COUNT, LARGE, REAL, Array, Values, length
 from shoal.learners.lots import lot
 from shoal.learners.trees import (
     DEPTH,
@@ -57,15 +57,6 @@ SPARE_TREES, BETWEEN_REMOVALS = 4, 512
 MOST_CAUTION, CAUTION_RATE, BOLDNESS, LEAST_SURPRISE = 16.0, 0.003, 0.05, 0.01
 MERIT_KEPT, RIVALS = 0.9, 12
 
-
-def _leaves(lengths: Lengths) -> int:
-    return lengths["trees"] * LEAVES
-
-
-def _branches(lengths: Lengths) -> int:
-    return lengths["trees"] * BRANCHES
-
-
 _COUNTS = {
     "trees": length(MOST_TREES),
     "kept": length(MOST_EXAMPLES),
@@ -86,8 +77,8 @@ _WORK = working(
 class Boosting(NamedTuple):
     counts: Annotated[Record, Array((), _COUNTS)]
     tests: Annotated[RecordArray, Array(("trees", LEAVES), TEST)]
-    leaves: Annotated[Floats, Array((_leaves, "classes"), REAL)]
-    corrections: Annotated[Floats, Array((_branches, "classes"), REAL)]
+    leaves: Annotated[Floats, Array((lambda lengths: lengths["trees"] * LEAVES, "classes"), REAL)]
+    corrections: Annotated[Floats, Array((lambda lengths: lengths["trees"] * BRANCHES, "classes"), REAL)]
     merits: Annotated[Floats, Array(("features",), AMOUNT)]
     """What each feature's splits have gained lately."""
     examples: Annotated[RecordArray, Array(("kept",), _EXAMPLE)]
@@ -124,6 +115,8 @@ def consult(own: Boosting, memory: Memory, event: Record) -> None:
 
 @inlined
 def teach(own: Boosting, memory: Memory, event: Record) -> None:
+    if not _has_anything_to_split(memory):
+        return
     counts, classes = own.counts, memory.core.classes
     counts.lessons += 1
     own.grower.work.lots = counts.lessons << 20
@@ -135,13 +128,21 @@ def teach(own: Boosting, memory: Memory, event: Record) -> None:
 
 
 @inlined
+def _has_anything_to_split(memory: Memory) -> bool:
+    place = 0
+    while place < memory.core.features and memory.features[place].kind == FREE_TEXT:
+        place += 1
+    return bool(place < memory.core.features)
+
+
+@inlined
 def _keep_to_budget(own: Boosting, memory: Memory) -> None:
     counts, trust = own.counts, max(memory.mixer[0, own.work.lane], 0.0) / FULL_TRUST
     effort = min(max(trust * trust, LEAST_EFFORT), 1.0)
     wanted = max(int(effort * MOST_TREES), FEWEST_TREES)
     part_size = counts.lessons * max(memory.core.classes / MANY_CLASSES, 1.0) / GROWTH_PARTS
     pause = min(max(part_size, FEWEST_BETWEEN_TREES), MOST_BETWEEN_TREES)
-    if (counts.lessons - counts.last_growth) * effort >= pause and memory.core.features:
+    if (counts.lessons - counts.last_growth) * effort >= pause:
         counts.last_growth = counts.lessons
         _grow_tree(own, memory, _vacant_tree(own, memory, wanted))
     elif counts.trees > wanted + SPARE_TREES and counts.lessons % BETWEEN_REMOVALS == 0:
