@@ -11,6 +11,7 @@ def rows() -> dict[str, list[Panel]]:
         "Is the model any good?": _verdicts(),
         "Beside what needs no model": [accuracy(), _log_loss(), _unanswered()],
         "Which classes suffer?": _classes(),
+        "Which threshold?": _thresholds(),
         "Can the probabilities be trusted?": _calibration(),
         "What has moved?": _drift(),
         "Do the labels come?": _join(),
@@ -122,6 +123,32 @@ def _classes() -> list[Panel]:
     ]
 
 
+def _thresholds() -> list[Panel]:
+    by, legend = "class, threshold", "{{class}} from {{threshold}}"
+    labelled = f"on (class) group_left () ({rate('class_labelled', 'class', over=WINDOW)} > 0)"
+    return [
+        lines(
+            "Precision by threshold",
+            SHARE,
+            "Had `decision.threshold` been this, the share of the flagged that were right. "
+            "For `decision.positive`, or else for both of two classes.",
+            {legend: share("threshold_correct", "threshold_flagged", by)},
+        ),
+        lines(
+            "Recall by threshold",
+            SHARE,
+            "The share of the class that each threshold would have found.",
+            {legend: f"{rate('threshold_correct', by, over=WINDOW)} / {labelled}"},
+        ),
+        lines(
+            "Flagged by threshold",
+            SHARE,
+            "The share of all events that each threshold would have flagged.",
+            {legend: share_of_all("threshold_flagged", "scored", by)},
+        ),
+    ]
+
+
 def _calibration() -> list[Panel]:
     return [
         bins(
@@ -187,7 +214,8 @@ def _join() -> list[Panel]:
         lines(
             "Events that got no label",
             PER_SECOND,
-            "Expired or defaulted after `labels.wait`, or sampled out beyond `labels.max_waiting`.",
+            "Expired or defaulted after `labels.wait`, sampled out beyond `labels.max_waiting`, blocked by the "
+            "decision, or withheld by `learn: false`.",
             {"{{reason}}": rate("unlabelled_events", "reason")},
         ),
     ]

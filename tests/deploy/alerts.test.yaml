@@ -371,6 +371,8 @@ tests:
       - {series: 'shoal_predictions_total{job="always"}', values: 0+100x240}
       - {series: 'shoal_unlabelled_events_total{job="always", reason="expired"}', values: 0+90x240}
       - {series: 'shoal_unlabelled_events_total{job="full", reason="sampled_out"}', values: 0+90x240}
+      - {series: 'shoal_predictions_total{job="strict"}', values: 0+100x240}
+      - {series: 'shoal_unlabelled_events_total{job="strict", reason="blocked"}', values: 0+1x179 180+50x60}
     alert_rule_test:
       - alertname: ShoalEventsUnlabelled
         eval_time: 230m
@@ -379,6 +381,8 @@ tests:
             exp_annotations: {summary: "Many events are expired, and so are not learned."}
           - exp_labels: {job: full, reason: sampled_out, severity: info}
             exp_annotations: {summary: "Many events are sampled_out, and so are not learned."}
+          - exp_labels: {job: strict, reason: blocked, severity: info}
+            exp_annotations: {summary: "Many events are blocked, and so are not learned."}
 
   - name: a wrong clock
     interval: 1m

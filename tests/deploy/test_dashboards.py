@@ -42,7 +42,9 @@ def test_panels_are_explained_and_tile_the_page(name):
 
 def test_every_query_returns_data_from_a_real_prometheus_and_worker(deployment, tmp_path):
     deployment.create(partitions=2)
-    worker = deployment.start("forecast.horizon=2", "snapshots.interval=1s").ready()
+    worker = deployment.start(
+        "forecast.horizon=2", "snapshots.interval=1s", "decision.positive=jammed"
+    ).ready()
     scraping = {"job_name": "shoal", "static_configs": [{"targets": [f"127.0.0.1:{worker.port}"]}]}
     configuration = {"global": {"scrape_interval": "250ms"}, "scrape_configs": [scraping]}
     targets = [target for panel in PANELS for target in panel["targets"]]

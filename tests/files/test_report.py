@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
+from sklearn.metrics import precision_recall_curve
 
 from tests.rig.panels import panel
 from tests.rig.streams import flat, labelled_events
@@ -68,6 +69,23 @@ def test_the_page_shows_a_drift_where_it_was_made(report):
     )
     assert len(set(shades)) > 2
     assert not page.locator("#forecasts").count()
+
+
+def test_two_classes_get_the_precision_recall_curve_and_the_thresholds(report):
+    rows = [row | {"label": row["label"] == "high"} for row in flat(labelled_events(1500))]
+    page, scores = report(rows, "--score-from", 500, "--set", "decision.positive=true")
+    chances = [each["probabilities"]["true"] for each in scores["predictions"][500:]]
+    precisions, recalls, _ = precision_recall_curve([row["label"] for row in rows[500:]], chances)
+    drawn = [float(text[7:-1]) / 100 for text in page.locator("#curve .model title").all_text_contents()]
+    expected = [precisions[recalls >= step / 100 - 1e-9][-1] for step in range(1, 101)]
+    assert drawn == pytest.approx(expected, abs=0.006)
+    own = next(row for row in scores["thresholds"] if row["threshold"] == 0.5)
+    assert page.locator("#thresholds .chosen td").all_inner_texts() == [
+        f"{own['precision']:.3f}",
+        f"{own['recall']:.3f}",
+        f"{own['flagged']:.2%}",
+    ]
+    assert "500 rows are left out" in page.locator("p").first.inner_text()
 
 
 def test_forecasts_by_step_fit_a_phone(report):

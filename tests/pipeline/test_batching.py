@@ -17,6 +17,8 @@ ids, labels = st.integers(0, 12), st.sampled_from(["a", "b", 1, "1", True])
 features = st.dictionaries(
     st.sampled_from("xyz"), st.floats(-5, 5) | st.sampled_from(["red", "3.5", None, True])
 )
+weights = st.sampled_from([0, 0.5, 1, 2.5])
+decisions = st.sampled_from([{}, {"positive": "a", "threshold": 0.05, "blocks": True, "holdout": 0.5}])
 common = {"id": ids, "key": st.integers(0, 3), "gap": st.sampled_from([0, 1, 1, 7, -3, 500, -500])}
 records = st.one_of(
     st.fixed_dictionaries(common | {"features": features}),
@@ -25,6 +27,11 @@ records = st.one_of(
     st.fixed_dictionaries(common | {"features": features, "label": labels, "learn_only": st.booleans()}),
     st.fixed_dictionaries(common | {"features": features, "label": labels, "id": st.none()}),
     st.fixed_dictionaries(common | {"features": features, "id": st.none()}),
+    st.fixed_dictionaries(common | {"label": labels, "weight": weights}),
+    st.fixed_dictionaries(
+        common | {"features": features, "weight": weights}, optional={"label": labels, "learn": st.booleans()}
+    ),
+    st.fixed_dictionaries(common | {"learn": st.just(False)}, optional={"partition": st.just(LABELS_TOPIC)}),
     st.fixed_dictionaries(common | {"tombstone": st.just(True)}),
 )
 limits = st.fixed_dictionaries(
@@ -44,11 +51,12 @@ limits = st.fixed_dictionaries(
     st.lists(records, min_size=20, max_size=80),
     limits,
     st.dictionaries(st.integers(0, 80), st.integers(0, 2), max_size=25),
+    decisions,
 )
-def test_however_the_stream_is_cut_and_disturbed_the_result_is_the_same(stream, limits, cuts):
+def test_however_the_stream_is_cut_and_disturbed_the_result_is_the_same(stream, limits, cuts, decision):
     now = 1000
     stream = [record | {"at": (now := now + record["gap"])} for record in stream]
-    whole, cut = Offline(labels=limits), Offline(labels=limits)
+    whole, cut = (Offline(labels=limits, decision=decision) for _ in range(2))
     whole.serve(stream)
     for start, stop in pairwise(sorted({0, *cuts, len(stream)})):
         if cuts.get(start) == 1:
@@ -59,23 +67,29 @@ def test_however_the_stream_is_cut_and_disturbed_the_result_is_the_same(stream, 
 
     assert (cut.predictions, cut.counts, cut.right) == (whole.predictions, whole.counts, whole.right)
     assert len(whole.predictions) == sum("features" in r and not r.get("learn_only") for r in stream)
-    follower = Replica(Model.empty(cut.settings.model))
+    follower = Replica(Model.of(cut.settings))
     for block in cut.lesson_log:
         follower.read(block)
     assert follower.committed.pack() == cut.model.pack() == whole.model.pack()
 
 
 @settings(max_examples=100)
-@given(st.lists(st.tuples(records, st.integers(0, 2)), min_size=20, max_size=80), limits, st.integers(1, 30))
-def test_every_record_ends_under_exactly_one_outcome(placed, limits, size):
-    now, worker = 1000, Offline(partitions=3, labels=limits)
+@given(
+    st.lists(st.tuples(records, st.integers(0, 2)), min_size=20, max_size=80),
+    limits,
+    st.integers(1, 30),
+    decisions,
+)
+def test_every_record_ends_under_exactly_one_outcome(placed, limits, size, decision):
+    now, worker = 1000, Offline(partitions=3, labels=limits, decision=decision)
     stream = [{"partition": number, "at": (now := now + record["gap"])} | record for record, number in placed]
     for first in range(0, len(stream), size):
         worker.serve(stream[first : first + size])
         worker.conditions = Conditions(now * 1000, now * 1000, events_until=stream[first]["at"] * 1000)
         worker.serve([])
     of_events = ("learned", "refused", "expired", "sampled_out", "erased", "resent", "no_id")
-    of_labels = ("matched", "duplicate", "changed", "unmatched", "dropped")
+    of_events += ("thinned", "withheld", "blocked")
+    of_labels = ("matched", "duplicate", "changed", "unmatched", "dropped", "veto")
     ended = sum(worker.counts[name] for name in ("tombstones", *of_events, *of_labels))
     assert ended + worker.waiting + len(worker.pipeline.shared.strays) == len(stream)
 

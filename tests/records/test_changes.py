@@ -296,3 +296,15 @@ def test_a_sample_names_the_setting_that_it_needs(records, mapping, is_fault, te
 )
 def test_other_text_is_not_taken_for_decimals(amounts):
     assert advice(inserts(amounts), MAPPING) == []
+
+
+def test_an_update_can_bring_a_veto_or_a_labels_weight():
+    pending, declined = NEW | {"status": "pending"}, NEW | {"status": "declined"}
+    records = [change("u", declined, pending), change("u", declined, declined), change("c", declined)]
+    records += [change("u", pending | {"outcome": "fraud", "w": 4}, pending)]
+    assert read(records, [*MAPPING, "learn=status", "no_learn=declined", "weight=w"]) == [
+        {"id": 1, "learn": False},
+        "no_label",
+        EVENT | {"learn": False},
+        LABEL | {"weight": 4},
+    ]

@@ -254,3 +254,38 @@ def test_a_record_of_several_rows_is_never_cut_to_its_first(form, mapping):
 def test_one_event_may_have_its_label_in_a_list():
     record = {"n": 1, "reviews": [{"y": "ok"}, {"y": "bad"}]}
     assert read("json", [record], "id=n", "label=reviews.0.y")[0]["label"] == "ok"
+
+
+@in_each_format
+def test_weights_and_vetoes_are_mapped(form):
+    records = [{"n": 1, "x": 5, "w": 2.5, "ok": True}, {"n": 2, "x": 5, "w": "3", "ok": "false"}]
+    records += [{"n": 3, "ok": 0}, {"n": 4, "x": 5, "w": "", "ok": None}]
+    assert read(form, records, "id=n", "weight=w", "learn=ok") == [
+        {"id": 1, "features": {"x": 5}, "weight": 2.5, "learn": True},
+        {"id": 2, "features": {"x": 5}, "weight": 3, "learn": False},
+        {"id": 3, "learn": False},
+        {"id": 4, "features": {"x": 5}},
+    ]
+
+
+@in_each_format
+def test_a_status_on_the_labels_topic_can_be_a_veto(form):
+    records = [{"n": 1, "status": "declined"}, {"n": 2, "status": "settled", "outcome": "ok"}, {"n": 3}]
+    mapping = ("topics.labels=outcomes", "id=n", "label=outcome", "learn=status", "no_learn=declined")
+    veto, label, neither = read(form, records, *mapping, role="labels")
+    assert (veto, label) == ({"id": 1, "learn": False}, {"id": 2, "label": "ok", "learn": True})
+    assert "needs its label, at `outcome`" in neither.detail
+
+
+@in_each_format
+@pytest.mark.parametrize("mapping", [(), ("id=id", "features=features", "weight=weight", "learn=learn")])
+def test_a_bad_weight_or_veto_is_refused_and_its_neighbours_are_not(form, mapping):
+    event = {"id": 1, "features": {"x": 1}}
+    bad = [event | {"weight": weight} for weight in (-1, 1001, float("inf"), "heavy", True, [2])]
+    bad += [event | {"learn": "maybe"}, {"learn": False}, {"id": 1, "weight": 2}]
+    veto, *refused, plain = read(
+        form, [{"id": 1, "learn": False}, *bad, event | {"weight": float("nan")}], *mapping
+    )
+    assert (veto, plain) == ({"id": 1, "learn": False}, event)
+    assert [each.reason for each in refused] == ["invalid"] * len(bad)
+    assert all("weight" in each.detail for each in refused[:6])

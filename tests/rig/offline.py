@@ -77,17 +77,23 @@ class Offline:
                 model.learn(lesson)
         return model
 
-    def learned(self):
-        """The first feature's value and the label of each example in the log."""
-        examples = [
+    def _examples(self):
+        return [
             lesson
             for block in self.lesson_log
             for lesson in unpack_lessons(block)
             if isinstance(lesson, Examples)
         ]
+
+    def weights(self):
+        """Those of `learned`."""
+        return [weight for lesson in self._examples() for weight in lesson.weights.tolist()]
+
+    def learned(self):
+        """The first feature's value and the label of each example in the log."""
         return [
             (lesson.numbers[start], lesson.classes[label])
-            for lesson in examples
+            for lesson in self._examples()
             for start, label in zip(lesson.sizes.cumsum() - lesson.sizes, lesson.labels, strict=True)
         ]
 

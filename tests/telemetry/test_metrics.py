@@ -76,6 +76,29 @@ def test_scores_are_those_of_the_predictions_that_were_served(delay):
     assert scraped(registry, "baseline_log_loss_total") == pytest.approx(-labelled @ np.log(shares), rel=0.01)
 
 
+@pytest.mark.parametrize(("classes", "decision"), [(2, {}), (3, {"positive": "high"})])
+def test_precision_and_recall_at_each_threshold_count_each_event_by_its_weight(classes, decision):
+    events = [event | {"weight": 1 + event["id"] % 3} for event in labelled_events(1500)]
+    if classes == 2:
+        events = [event | {"label": "high" if event["label"] == "high" else "rest"} for event in events]
+    worker, metrics = served(events, decision=decision)
+    truth, weights = [each["label"] == "high" for each in events[1:]], [each["weight"] for each in events[1:]]
+    chances = np.array([each["probabilities"].get("high", 0) for each in worker.predictions[1:]])
+    labelled = scraped(metrics.registry, "class_labelled_total", "class")["high"]
+    assert scraped(metrics.registry, "scored_total") == sum(weights)
+    for threshold in ("0.01", "0.2", "0.5", "0.9"):
+        flagged, correct = (
+            metrics.registry.get_sample_value(
+                f"shoal_threshold_{name}_total", {"class": "high", "threshold": threshold}
+            )
+            for name in ("flagged", "correct")
+        )
+        expected = reference.precision_recall_fscore_support(
+            truth, chances >= float(threshold), sample_weight=weights, average="binary"
+        )
+        assert (correct / flagged, correct / labelled) == pytest.approx(expected[:2], abs=0.004)
+
+
 def test_events_that_came_before_the_first_lesson_are_in_no_score():
     events = [{"id": at, "features": {"x": at % 7}, "at": at} for at in range(3000)]
     worker, metrics = served(events, labels={"default": "ok", "wait": 1000})

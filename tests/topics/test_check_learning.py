@@ -15,6 +15,7 @@ CHARGEBACKS = [
     "input.labels.constant_label=fraud",
     "input.events.id=id",
 ]
+THRESHOLD = ["decision.positive=fraud", "labels.default=ok"]
 
 
 def stream(label, count=300, **fields):
@@ -63,6 +64,8 @@ SALES = stream(lambda n: 5000 + n % 100, entity="shop", period=1)
         (WITH_CHARGEBACKS, CHARGEBACKS, "FAIL", "Every label would be fraud. Set labels.default"),
         ([Event(features={"x": 1.0}), Event(1, label="a")], [], "FAIL", "No event has an id"),
         (UNLABELLED + [Event(f"p{n}", label=n % 2) for n in range(60)], [], "warn", "see to the two ids"),
+        (PAYMENTS, THRESHOLD, "warn", "Set decision.blocks=true with a decision.holdout if they are"),
+        (PAYMENTS, [*THRESHOLD, "decision.blocks=true"], "warn", "Set decision.holdout"),
         (UNLABELLED, [], "note", "hold no label"),
     ],
 )
@@ -73,7 +76,9 @@ def test_what_would_keep_it_from_learning_is_named(events, assignments, level, m
 @pytest.mark.parametrize(
     ("events", "assignments"),
     [
-        (PAYMENTS, ["decision.positive=fraud", "labels.default=ok"]),
+        (PAYMENTS, [*THRESHOLD, "decision.blocks=false"]),
+        (PAYMENTS, [*THRESHOLD, "decision.blocks=true", "decision.holdout=0.1"]),
+        ([*PAYMENTS, Event(1, learn=False)], THRESHOLD),
         (WITH_CHARGEBACKS, [*CHARGEBACKS, "labels.default=not_fraud", "decision.costs={not_fraud: 2}"]),
         ([Event(label=n % 3, entity="a", period=n) for n in range(99)], ["forecast.horizon=2"]),
         (stream(lambda _: "ok"), ["decision.positive=fraud"]),

@@ -256,7 +256,7 @@ groups:
       - alert: ShoalEventsUnlabelled
         expr: |
           sum by (namespace, job, reason) (
-            rate(shoal_unlabelled_events_total{job!="", reason=~"expired|resent|no_id"}[1h])
+            rate(shoal_unlabelled_events_total{job!="", reason=~"expired|resent|no_id|withheld|blocked"}[1h])
           ) / on (namespace, job) group_left sum by (namespace, job) (rate(shoal_predictions_total{job!=""}[1h]))
           > 0.1 + sum by (namespace, job, reason) (rate(shoal_unlabelled_events_total{job!=""}[1d] offset 1h))
             / on (namespace, job) group_left

@@ -1,11 +1,15 @@
 """Mistakes that would otherwise get an answer, and a wrong one."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
+import numpy as np
+
+from shoal.kernels.arrays import Floats
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.decision import absent_classes
-from shoal.learners.settings import Decision
+from shoal.learners.settings import MOST_WEIGHT, Decision
 from shoal.monitor.faults import other_spelling
 from shoal.records.preview import preview
 
@@ -39,6 +43,14 @@ def require_known_features(model: Classifier, names: Collection[str], are_column
             f"the model has not learned the features {preview(str(strange))}, and is not given its own, "
             f"{preview(str(lacking))}. Name them as they were named in learning"
         )
+
+
+def checked_weights(given: Sequence[Any]) -> Floats:
+    """None and NaN stand for 1, as in a record."""
+    weights = np.nan_to_num(np.array(given, np.float64), nan=1, posinf=np.inf, neginf=-np.inf)
+    for weight in weights[(weights < 0) | (weights > MOST_WEIGHT)]:
+        raise ValueError(f"a weight must be from 0 to {MOST_WEIGHT}, not {weight}")
+    return weights.astype(np.float32)
 
 
 def require_known_classes(model: Classifier, decision: Decision) -> None:

@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.api.checks import require_known_classes, require_known_features
+from shoal.api.checks import checked_weights, require_known_classes, require_known_features
 from shoal.api.frames import Rows
 from shoal.api.singles import Singles
 from shoal.api.values import label_from, required_label, values_of
@@ -20,8 +20,11 @@ from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers
 from shoal.learners.decision import decide
 from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import ClassifierSettings, Decision, FeatureTypes, ModelSettings
+from shoal.pipeline.blocking import in_holdout
 from shoal.pipeline.labels import BatchLabels
+from shoal.pipeline.weights import thinned, without_weightless
 from shoal.replica.model import Model
+from shoal.state.store import keys_of
 
 # River's metrics and pipelines accept only its own subclasses.
 if not TYPE_CHECKING and find_spec("river"):
@@ -56,6 +59,7 @@ class Classifier(_Base):
         self.features = features or FeatureTypes()
         self._learned = Model.empty(ClassifierSettings.of(self.model, self.features))
         self._singles, self._lock = Singles(), threading.Lock()
+        self._weighed = 0
 
     @property
     def classes(self) -> list[Label]:
@@ -74,10 +78,16 @@ class Classifier(_Base):
         with self._lock:
             return self._current().classifier.feature_kinds()
 
-    def learn_one(self, x: Mapping[Any, Any], y: Label, *, id: Hashable = None) -> None:
-        """If the label comes late, give the `id` under which the row was predicted."""
+    def learn_one(self, x: Mapping[Any, Any], y: Label, *, id: Hashable = None, weight: float = 1) -> None:
+        """If the label comes late, give the `id` under which the row was predicted. It counts `weight` times."""
         with self._lock:
-            self._singles.teach(self._learned.classifier, x, required_label(y), id)
+            if weight != 1:
+                weight = float(self._thinned([weight], None if id is None else [id])[0])
+            self._singles.teach(self._learned.classifier, x, required_label(y), id, weight)
+
+    def is_held_out(self, id: Hashable) -> bool:
+        """Whether the row, if flagged, is to be let through, and learned with a weight of 1 / `decision.holdout`."""
+        return bool(in_holdout(keys_of([str(id)]), self.decision)[0])
 
     def predict_one(self, x: Mapping[Any, Any], *, id: Hashable = None) -> Label | None:
         """None before anything is learned. With an `id`, it keeps what it thought until the label comes."""
@@ -100,9 +110,9 @@ class Classifier(_Base):
             reasons = self._singles.answer(self._learned.classifier, x, None, features).reasons
         return dict(reasons[0]) if reasons else {}
 
-    def learn_many(self, X: Any, y: Any) -> None:  # noqa: N803
+    def learn_many(self, X: Any, y: Any, weights: Any = None) -> None:  # noqa: N803
         """The same as `learn_one` on each row that has a label. `X` is a data frame, an array or a list of mappings."""
-        self._run(Rows(X), y, LEARN)
+        self._run(Rows(X), y, LEARN, weights=weights)
 
     def predict_many(self, X: Any) -> Any:  # noqa: N803
         """A series for a data frame, and else an array."""
@@ -115,12 +125,12 @@ class Classifier(_Base):
         answers = self._run(rows, None, PREDICT)
         return rows.probabilities(answers.classes, _normalised(answers))
 
-    def predict_then_learn_many(self, X: Any, y: Any, delay: int = 0) -> Any:  # noqa: N803
+    def predict_then_learn_many(self, X: Any, y: Any, delay: int = 0, weights: Any = None) -> Any:  # noqa: N803
         """The predictions of `shoal backtest`: row i's label is learned just after row i + `delay` is predicted."""
         if delay < 0:
             raise ValueError("a label cannot be learned before its row is predicted, so delay is at least 0")
         rows = Rows(X)
-        return self._labels(rows, self._run(rows, y, PREDICT | LEARN, delay))
+        return self._labels(rows, self._run(rows, y, PREDICT | LEARN, delay, weights))
 
     def save(self, path: str | PathLike[str]) -> None:
         """In the format of `shoal model export` and `import`, with the decision."""
@@ -151,7 +161,7 @@ class Classifier(_Base):
         self._singles.flush(self._learned.classifier)
         return self._learned
 
-    def _run(self, rows: Rows, y: Any, action: int, delay: int = 0) -> Answers:
+    def _run(self, rows: Rows, y: Any, action: int, delay: int = 0, weights: Any = None) -> Answers:
         classes = BatchLabels()
         given = values_of(y, rows.size, "y") if action & LEARN else [None] * rows.size
         labels = classes.places(list(map(label_from, given)))
@@ -161,12 +171,22 @@ class Classifier(_Base):
         steps = Steps(classes.labels, places, actions, labels[places], np.ones(len(places), np.float32))
         views = np.zeros((rows.size, VIEW_BYTES), np.uint8)
         with self._lock:
+            if weights is not None:
+                steps = without_weightless(
+                    steps._replace(weights=self._thinned(values_of(weights, rows.size, "weights"))[places])
+                )
             model = self._current()
             if action & LEARN:
                 rows.declare_categories(model)
             else:
                 require_known_features(model.classifier, rows.table.names, rows.has_columns)
             return model.classifier.run(rows.table, steps, views)
+
+    def _thinned(self, weights: Sequence[Any], ids: Sequence[Hashable] | None = None) -> NDArray[np.float32]:
+        """Rows without ids are numbered as they come, as in a backtest."""
+        checked = checked_weights(weights)
+        first, self._weighed = self._weighed, self._weighed + len(checked)
+        return thinned(checked, keys_of(map(str, ids or range(first, self._weighed))))
 
     def _labels(self, rows: Rows, answers: Answers) -> Any:
         with self._lock:

@@ -21,7 +21,7 @@ from shoal.records.features import Features, table_of
 
 _MOST_QUEUED = 256
 _MOST_AWAITED = 1_000_000
-_PLACES, _WEIGHTS = np.arange(_MOST_QUEUED + 1, dtype=np.int32), np.ones(_MOST_QUEUED + 1, np.float32)
+_PLACES = np.arange(_MOST_QUEUED + 1, dtype=np.int32)
 _NUMBERS = {float, int, bool, np.float64}
 _NO_VIEW = bytes(VIEW_BYTES)
 
@@ -30,19 +30,21 @@ class Singles:
     """No answer can tell which way a row took, or that a lesson waited."""
 
     def __init__(self) -> None:
-        self._lessons: list[tuple[Features, Label, bytes | None]] = []
+        self._lessons: list[tuple[Features, Label, bytes | None, float]] = []
         self._views = OrderedDict[Hashable, bytes]()
         """What the experts said of each row that awaits its label."""
         self._last_names: tuple[Any, ...] = ()
         self._checked_names: tuple[str, ...] = ()
 
-    def teach(self, model: Classifier, x: Mapping[Any, Any], label: Label, id: Hashable) -> None:
+    def teach(
+        self, model: Classifier, x: Mapping[Any, Any], label: Label, id: Hashable, weight: float
+    ) -> None:
         view = self._views.get(id)
-        row = self._prepared(model, x)
+        row = self._prepared(model, x) if weight == 1 else None
         if row and view:
             row.view[:] = view
-        if not (row and row.step(LEARN_LATE if view else LEARN, x.values(), label)):
-            self._lessons.append((features_from(x), label, view))
+        if weight and not (row and row.step(LEARN_LATE if view else LEARN, x.values(), label)):
+            self._lessons.append((features_from(x), label, view, weight))
             if len(self._lessons) == _MOST_QUEUED:
                 self.flush(model)
         if view:
@@ -93,7 +95,7 @@ class Singles:
             self._run(model, [], 0)
 
     def _run(self, model: Classifier, questions: list[Features], explain: int) -> tuple[Answers, bytes]:
-        rows, labels, earlier = zip(*self._lessons, strict=True) if self._lessons else ((), (), ())
+        rows, labels, earlier, weights = zip(*self._lessons, strict=True) if self._lessons else ((),) * 4
         table, size = table_of([*rows, *questions]), len(rows) + len(questions)
         actions = np.array(
             [LEARN_LATE if view else LEARN for view in earlier] + [PREDICT] * len(questions), np.uint8
@@ -102,6 +104,8 @@ class Singles:
         places[len(rows) :] = NO_LABEL
         views = bytearray().join([view or _NO_VIEW for view in earlier] + [_NO_VIEW])
         self._lessons = []
-        steps = Steps(list(labels), _PLACES[:size], actions, places, _WEIGHTS[:size])
+        steps = Steps(
+            list(labels), _PLACES[:size], actions, places, np.array([*weights, 1][:size], np.float32)
+        )
         answers = model.run(table, steps, np.ndarray((len(rows) + 1, VIEW_BYTES), np.uint8, views), explain)
         return answers, bytes(views[-VIEW_BYTES:])

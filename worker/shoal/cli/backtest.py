@@ -36,6 +36,10 @@ def backtest(
         int | None,
         Option(min=0, metavar="N", help="Learn each row's label only after N more rows are predicted."),
     ] = None,
+    score_from: Annotated[
+        str | None,
+        Option(metavar="WHEN", help="Learn from all, but score only from this row, time or period on."),
+    ] = None,
     horizon: Horizon = None,
     as_json: Json = False,
 ) -> None:
@@ -58,7 +62,7 @@ def backtest(
     with table.open(settings, needs_label=True) as rows:
         from shoal.cli.backtest_run import run_backtest
 
-        run_backtest(rows, settings, delay or 0, timed, paths, as_json)
+        run_backtest(rows, settings, delay or 0, timed, rows.start_at(score_from), paths, as_json)
 
 
 def _time_labels(table: TableOptions, settings: "Settings", delay: int | None) -> bool:

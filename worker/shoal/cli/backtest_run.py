@@ -16,15 +16,21 @@ from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.pipeline.backtest import Backtest
 from shoal.records.files import ROWS_A_BATCH, EventFile
-from shoal.records.replay import replay
+from shoal.records.replay import Start, replay
 
 
 def run_backtest(
-    rows: EventFile, settings: Settings, delay: int, timed: bool, paths: OutputOptions, as_json: bool
+    rows: EventFile,
+    settings: Settings,
+    delay: int,
+    timed: bool,
+    start: Start,
+    paths: OutputOptions,
+    as_json: bool,
 ) -> None:
     _check_distinct(paths)
     mention_compiling()
-    backtest = Backtest(rows.with_types(settings), rows.size, timed, watch_drift=bool(paths.report))
+    backtest = Backtest(rows.with_types(settings), rows.size, timed, bool(paths.report), start)
     cuts_periods = bool(settings.forecast.period) and not rows.has_periods
     # The relevance is watched between batches, so for drift marks they are as short as its window.
     longest = settings.drift.window if paths.report else ROWS_A_BATCH
@@ -53,7 +59,7 @@ def run_backtest(
     if as_json:
         print(json.dumps(backtest.scores()))
     else:
-        print_scores(backtest.scores())
+        print_scores(backtest.scores(), settings.decision.positive is not None)
 
 
 @contextmanager

@@ -16,6 +16,9 @@ _COUNT_NOTES = {
         "Labels that come after their rows' wait has ended, too late to be learned",
         "labels.wait",
     ),
+    "blocked": ("Rows that were blocked, and so never learned, though they are scored", "decision.holdout"),
+    "withheld": ("Rows marked as not to be learned", "--learn and --weight"),
+    "thinned": ("Rows that a weight below 1 left out of learning", "--weight"),
     "sampled_out": ("Rows that found no room to wait for their labels", "labels.max_waiting"),
     "refused_classes": ("Labels not learned, as the model was full of classes", "model.max_classes"),
     "refused_old_classes": ("Classes forgotten to make room for new ones", "model.max_classes"),
@@ -44,6 +47,10 @@ def notes_on(backtest: Backtest, late: bool) -> list[str]:
             f"As in the worker, each label is learned when its row's wait ends, and is {default!r} if none has come. "
             f"That taught {backtest.model.classifier.lessons:,} of the {backtest.summary.rows:,} rows."
         )
+    if backtest.settings.decision.blocks and not late:
+        notes.append(
+            "Each label comes with its row, so decision.blocks changes nothing. See --delay and --time."
+        )
     if (unanswered := backtest.summary.scores()["unanswered"]) > 1:
         notes.append(
             f"Labelled rows that came before the first lesson, and so are in no score: {unanswered:,}."
@@ -69,13 +76,20 @@ def _seems_sorted(scores: dict[str, Any]) -> bool:
     return bool(round(sum(sizes) * (1 - scores["baselines"]["last_label"])) <= len(sizes))
 
 
-def print_scores(scores: dict[str, Any]) -> None:
-    out.print(f"{scores['rows']:,} rows, {scores['labelled']:,} with a label")
+def print_scores(scores: dict[str, Any], decides_by_threshold: bool) -> None:
+    warm_up = f" after the {scores['warm_up']:,} of warm-up" * bool(scores["warm_up"])
+    out.print(f"{scores['rows']:,} rows, {scores['labelled']:,} with a label" + warm_up)
     print_feature_kinds(scores["features"])
     if scores["labelled"]:
         _print(["Score", "Value"], list(headlines(scores).items()))
         classes = [(name, *each.values()) for name, each in scores["classes"].items()]
         _print(["Class", "Rows", "Precision", "Recall"], classes)
+    if decides_by_threshold and scores["pr_auc"] is not None:
+        rows = [
+            (f"{row['threshold']:g}", row["precision"], row["recall"], row["flagged"])
+            for row in scores["thresholds"]
+        ]
+        _print(["Threshold", "Precision", "Recall", "Flagged"], rows)
     if scored := scores.get("forecasts_scored"):
         beside, heads = scores["nothing_changes"], ["Shoal", "Nothing changes"]
         metrics = [(name, mean, beside["metrics"].get(name)) for name, mean in scores["metrics"].items()]

@@ -57,7 +57,8 @@ def print_model(
 
 def _decision(decision: Decision) -> str:
     if decision.positive is not None:
-        return f"{decision.positive!r} from a probability of {decision.threshold:g}"
+        stopped = f", stopped but for a holdout of {decision.holdout:g}" * bool(decision.blocks)
+        return f"{decision.positive!r} from a probability of {decision.threshold:g}{stopped}"
     return f"the least costly class, by {decision.costs}" if decision.costs else "the likeliest class"
 
 

@@ -35,6 +35,12 @@ class TableOptions:
     label_time: Annotated[
         str | None, Option(metavar="COL", help="When its label became known. Replays the real delays.")
     ] = None
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="How many times the row counts when learned.")
+    ] = None
+    learn: Annotated[str | None, Option(metavar="COL", help="False for a row that must not be learned.")] = (
+        None
+    )
     include: Annotated[
         list[str] | None, Option(metavar="COLS", help="Only these are features. Takes commas and *.")
     ] = None
@@ -73,7 +79,9 @@ class TableOptions:
         except LookupError:
             raise ShoalError(f"{self.encoding!r} is not an encoding; they look like cp1252.") from None
         label = self.label or "label" if needs_label else self.label
-        columns = Columns(label, self.id, self.entity, self.period, self.time, self.label_time)
+        columns = Columns(
+            label, self.id, self.entity, self.period, self.time, self.label_time, self.weight, self.learn
+        )
         missing = tuple(self.missing or Spelling.missing)
         spelling = Spelling(self.decimal, self.date_format, self.encoding, missing, self.quotes)
         include = split_patterns(*self.include or ()) or settings.features.include

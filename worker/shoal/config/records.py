@@ -9,7 +9,7 @@ from shoal.learners.labels import class_name
 from shoal.learners.settings import FeatureTypes
 
 KEY_PATH, HEADERS_PATH = "$key", "$headers"
-ROLES = ("id", "label", "entity", "period", "time")
+ROLES = ("id", "label", "entity", "period", "time", "weight", "learn")
 REGISTRY_FORMATS = ("avro", "protobuf", "json-schema")
 
 RecordFormat = Literal["json", "msgpack", "avro", "protobuf", "json-schema"]
@@ -92,6 +92,12 @@ class TopicMapping(Section):
     """The unit of a time that is a bare number. By default its size tells. Leave it for a schema's own times."""
     time_format: FieldPath | None = None
     """A `strptime` format, or `spreadsheet`, for times that can be read in several ways."""
+    weight: FieldPath | None = None
+    """The path of how many times the event counts when learned."""
+    learn: FieldPath | None = None
+    """The path of a field that is false for an event that must never be learned."""
+    no_learn: ClassNames = ()
+    """The values there that mean so in place of false, such as `declined`."""
     features: FieldPath | None = None
     """The path of the object that holds the features. By default they are all the fields that are not mapped."""
 
@@ -119,6 +125,8 @@ class TopicMapping(Section):
     def _check_label(self) -> Self:
         if self.label and self.constant_label is not None:
             raise ValueError("give label or constant_label, not both")
+        if self.no_learn and not self.learn:
+            raise ValueError("no_learn needs learn, the path of those values")
         if any(path.rstrip(".") == HEADERS_PATH for path in self.paths.values()):
             raise ValueError(f"name the header, as in {HEADERS_PATH}.ce_id")
         return self
@@ -137,7 +145,7 @@ class Input(Section):
     def _check_join(self) -> Self:
         labels = self.labels
         if labels.is_mapped and not (
-            "id" in labels.paths and (labels.label or labels.constant_label is not None)
+            "id" in labels.paths and (labels.label or labels.learn or labels.constant_label is not None)
         ):
             raise ValueError("input.labels needs an id, and a label or a constant_label")
         return self

@@ -11,7 +11,7 @@ from shoal.formats.state import Changes
 from shoal.kernels.arrays import Integers
 from shoal.kernels.spans import Spans, zipped
 from shoal.learners.labels import Label
-from shoal.records.types import ClassLabel
+from shoal.records.types import ClassLabel, Weight
 
 _TIME_BYTES = 8
 _LATEST_TIME = 1 << 60
@@ -42,11 +42,20 @@ def _give_strays_a_time(body: dict[str, Any]) -> dict[str, Any]:
 
 STRAYS = Format[SharedChanges]("strays", SharedChanges, (_give_strays_a_time,))
 
+
+class WeightedLabel(msgspec.Struct, array_like=True):
+    """Not a tuple, since a decoder for one in this union crashes msgspec."""
+
+    label: ClassLabel
+    weight: Weight
+
+
 pack_label = msgspec.msgpack.Encoder().encode
-_decode_label = msgspec.msgpack.Decoder(ClassLabel).decode
+_decode_label = msgspec.msgpack.Decoder(ClassLabel | WeightedLabel | None).decode
 
 
-def unpack_labels(payloads: list[bytes]) -> list[Label | None]:
+def unpack_labels(payloads: list[bytes]) -> list[Label | WeightedLabel | None]:
+    """None is a veto."""
     try:
         return list(map(_decode_label, payloads))
     except ValueError as error:

@@ -1,7 +1,7 @@
 """An event that awaits its label, as a payload in the state, whose version it shares.
 
-A header; eight bytes for each value; the texts as JSON lines; then entity, period and time as msgpack, if any.
-The features' names are stored once for all events of that shape.
+A header; eight bytes for each value; the texts as JSON lines; a mark and the two weights, unless both are 1; then
+entity, period and time as msgpack, if any. The features' names are stored once for all events of that shape.
 """
 
 from itertools import chain, pairwise
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from shoal.errors import DamagedError
 from shoal.formats.views import CURRENT_VIEWS, ViewFormat, migrated
-from shoal.kernels.arrays import Bytes, Integers
+from shoal.kernels.arrays import Bytes, Floats, Integers
 from shoal.kernels.spans import Spans, zipped
 from shoal.learners.batch import NO_TEXT, Table
+from shoal.learners.settings import MOST_WEIGHT
 from shoal.records.features import factorise, write_texts
 from shoal.records.tables import rows_of, stacked, starts_of
 from shoal.records.types import Event
@@ -37,6 +38,9 @@ _CELL_BYTES, _COLUMN_BYTES = 8, 4
 _TEXT_NAN = 0x7FFC_0000_0000_0000
 """A text's value is this NaN plus the size of its line."""
 _BARE = Event()
+OWN_WEIGHT, STANDS_FOR = range(2)
+_WEIGHTS = np.dtype([("mark", "u1"), ("weights", "<f4", 2)])
+_WEIGHTS_MARK = 0xC1  # No msgpack begins with it.
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_place = msgspec.msgpack.Decoder(tuple[str | int | None, int | None, int | None]).decode
@@ -51,6 +55,8 @@ class Predicted(NamedTuple):
     table: Table
     served: NDArray[np.void]
     views: Bytes
+    weights: Floats
+    """Each event's OWN_WEIGHT, and how many it STANDS_FOR: 0 if it was blocked, and over 1 in the holdout."""
 
     @classmethod
     def of(cls, fresh: list[Event], table: Table, recalled: list["Predicted"]) -> "Predicted":
@@ -60,12 +66,15 @@ class Predicted(NamedTuple):
             stacked([table, *(old.table for old in recalled)]),
             np.concatenate([np.zeros(len(fresh), SERVED_ANSWER), *(old.served for old in recalled)]),
             np.concatenate([views, *(old.views for old in recalled)]),
+            np.concatenate([np.ones((len(fresh), 2), np.float32), *(old.weights for old in recalled)]),
         )
 
     def take(self, places: Integers) -> "Predicted":
         events = list(map(self.events.__getitem__, places.tolist()))
         served, views = self.served.take(places), self.views.take(places, axis=0)
-        return Predicted(events, rows_of(self.table, places), served, views)
+        return Predicted(
+            events, rows_of(self.table, places), served, views, self.weights.take(places, axis=0)
+        )
 
 
 def pack_events(new: Predicted, shapes: Integers) -> Spans:
@@ -80,6 +89,7 @@ def pack_events(new: Predicted, shapes: Integers) -> Spans:
         Spans.packed(header, np.full(len(header), _EVENT_HEAD.itemsize)),
         Spans.packed(values, np.diff(table.starts) * _CELL_BYTES),
         Spans.packed(lines.joined(), _sums_by_row(lines.sizes, text_cells, table.starts)),
+        *_pack_weights(new.weights),
         Spans.of(places),
     )
 
@@ -102,7 +112,8 @@ def unpack_events(payloads: Spans, shapes: list[bytes | None], rows: Integers) -
         heads, rest = _cut(payloads, _EVENT_HEAD.itemsize)
         header = heads.joined().view(_EVENT_HEAD)
         table, rest = _read_table([_decode_names(shape or b"") for shape in shapes], rows, rest)
-        return Predicted(_read_places(rest), table, header["served"], header["view"])
+        weights, rest = _read_weights(rest)
+        return Predicted(_read_places(rest), table, header["served"], header["view"], weights)
     except ValueError as error:
         raise DamagedError(f"A waiting event is damaged: {error}") from error
 
@@ -128,6 +139,26 @@ def _read_table(shapes: list[list[str]], rows: Integers, payloads: Spans) -> tup
     numbers[np.isinf(numbers)] = np.nan
     write_texts(numbers, words, text_cells, texts, places)
     return Table(names, texts, starts, columns.joined().view(np.int32), numbers, words), rest
+
+
+def _pack_weights(weights: Floats) -> list[Spans]:
+    if (weights == 1).all():
+        return []
+    marked = (weights != 1).any(axis=1)
+    packed = np.empty(np.count_nonzero(marked), _WEIGHTS)
+    packed["mark"], packed["weights"] = _WEIGHTS_MARK, weights[marked]
+    return [Spans.packed(packed, marked * _WEIGHTS.itemsize)]
+
+
+def _read_weights(spans: Spans) -> tuple[Floats, Spans]:
+    weights, marked = np.ones((len(spans.sizes), 2), np.float32), spans.sizes > 0
+    marked[marked] = spans.data[spans.starts[marked]] == _WEIGHTS_MARK
+    if marked.any():
+        packed, spans = _cut(spans, marked * _WEIGHTS.itemsize)
+        weights[marked] = packed.joined().view(_WEIGHTS)["weights"]
+        if not ((weights >= 0) & (weights <= MOST_WEIGHT)).all():
+            raise ValueError("a weight is impossible")
+    return weights, spans
 
 
 def _read_places(spans: Spans) -> list[Event]:

@@ -11,6 +11,7 @@ MOST_CLUSTERS = 4096
 MOST_FEATURES = 4096
 MOST_CLASSES = 1024
 MOST_CATEGORIES = 1 << 20
+MOST_WEIGHT = 1000
 LIMITS = ("features", "classes", "categories", "old_classes")
 """What a model can run out of room for, in the order in which the kernels count the losses."""
 
@@ -112,6 +113,10 @@ class Decision:
     """The probability that `positive` must reach."""
     costs: dict[str, float] = field(default_factory=dict)
     """The cost of missing each class, 1 unless listed. The least costly answer is predicted."""
+    blocks: bool | None = None
+    """Whether events predicted as `positive` are stopped. They then get no default label."""
+    holdout: float = 0.0
+    """The share of those that is marked `holdout`, for you to let through. Each counts 1 / `holdout` times."""
 
     @property
     def is_likeliest(self) -> bool:
@@ -124,6 +129,12 @@ class Decision:
             raise ValueError("a threshold needs a positive class")
         if self.positive is not None and self.costs:
             raise ValueError("set either a positive class or costs, not both")
+        if self.blocks and self.positive is None:
+            raise ValueError("blocks needs a positive class, which is what it stops")
+        if self.holdout and not self.blocks:
+            raise ValueError("a holdout needs blocks: true, or else nothing is stopped")
+        if self.holdout and not 1 / MOST_WEIGHT <= self.holdout <= 1:
+            raise ValueError(f"holdout must be 0, or from {1 / MOST_WEIGHT} to 1, not {self.holdout!r}")
         _check_by_class("costs", self.costs)
         for name, cost in self.costs.items():
             if not 0 < cost < math.inf:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.kernels.arrays import Doubles, Integers
+from shoal.kernels.arrays import Doubles, Floats, Integers
 from shoal.kernels.compiled import leaf_kernel
+from shoal.monitor.ranking import THRESHOLDS
 from shoal.monitor.served import Scored
 
 CALIBRATION_BINS = 10
@@ -38,11 +39,13 @@ class QualityTally:
     def add(self, scored: Scored) -> Quality:
         sums, places = np.zeros(2), self._places_of(scored.classes)
         by_class, calibration = np.zeros((len(places), 3)), np.zeros((CALIBRATION_BINS, 3))
-        _tally_model(scored.truth, scored.predicted, scored.confidence, by_class, calibration)
+        _tally_model(scored.truth, scored.predicted, scored.confidence, scored.weights, by_class, calibration)
         shares, counts = np.empty(len(scored.truth)), self._counts[: len(self._places) + 1]
-        _tally_baselines(scored.truth, places, counts, self._marks, shares, sums)
-        losses = -float(np.log(scored.chance).sum()), -float(np.log(shares).sum())
-        return Quality(*losses, sums[_MAJORITY], sums[_PREVIOUS], by_class, calibration)
+        _tally_baselines(scored.truth, scored.weights, places, counts, self._marks, shares, sums)
+        loss, baseline_loss = (
+            -float((np.log(given) * scored.weights).sum()) for given in (scored.chance, shares)
+        )
+        return Quality(loss, baseline_loss, sums[_MAJORITY], sums[_PREVIOUS], by_class, calibration)
 
     def _places_of(self, classes: Sequence[str]) -> Integers:
         """Classes beyond the limit share the last place."""
@@ -52,35 +55,68 @@ class QualityTally:
         return np.array([self._places.get(name, _MOST_COUNTED) for name in classes], np.int64)
 
 
+def flagged_at_thresholds(scored: Scored, place: int) -> Doubles:
+    """Two rows: the predictions that gave this class each threshold's probability, and those that were of it."""
+    sums, is_true = np.zeros((2, len(THRESHOLDS))), scored.truth == place
+    if len(scored.classes) == 2:  # The quicker way.
+        chances = np.where(is_true, scored.chance, 1 - scored.chance)
+    else:
+        chances = scored.chance_of(scored.classes[place])
+    _tally_thresholds(chances, scored.weights, scored.weights * is_true, sums)
+    return sums
+
+
+@leaf_kernel
+def _tally_thresholds(chances: Doubles, weights: Floats, hits: Floats, sums: Doubles) -> None:
+    for row in range(len(chances)):
+        for level in range(len(THRESHOLDS)):
+            if chances[row] < THRESHOLDS[level]:
+                break
+            sums[0, level] += weights[row]
+            sums[1, level] += hits[row]
+
+
 @leaf_kernel
 def _tally_model(
-    truth: Integers, predicted: Integers, confidence: Doubles, by_class: Doubles, calibration: Doubles
+    truth: Integers,
+    predicted: Integers,
+    confidence: Doubles,
+    weights: Floats,
+    by_class: Doubles,
+    calibration: Doubles,
 ) -> None:
     for row in range(len(truth)):
-        by_class[truth[row], 0] += 1
+        weight = weights[row]
+        by_class[truth[row], 0] += weight
         if predicted[row] >= 0:
-            right = predicted[row] == truth[row]
-            by_class[predicted[row], 1] += 1
+            right = weight * (predicted[row] == truth[row])
+            by_class[predicted[row], 1] += weight
             by_class[predicted[row], 2] += right
             place = min(int(confidence[row] * CALIBRATION_BINS), CALIBRATION_BINS - 1)
-            calibration[place, 0] += 1
-            calibration[place, 1] += confidence[row]
+            calibration[place, 0] += weight
+            calibration[place, 1] += weight * confidence[row]
             calibration[place, 2] += right
 
 
 @leaf_kernel
 def _tally_baselines(
-    truth: Integers, places: Integers, counts: Doubles, marks: Integers, shares: Doubles, sums: Doubles
+    truth: Integers,
+    weights: Floats,
+    places: Integers,
+    counts: Doubles,
+    marks: Integers,
+    shares: Doubles,
+    sums: Doubles,
 ) -> None:
     """Each label is guessed from the labels before it."""
     total = counts.sum()
     for row in range(len(truth)):
-        label = places[truth[row]]
+        label, weight = places[truth[row]], weights[row]
         shares[row] = (counts[label] + 0.5) / (total + 0.5 * len(counts))
-        sums[_MAJORITY] += label == marks[_LEADER]
-        sums[_PREVIOUS] += label == marks[_LAST]
-        counts[label] += 1
-        total += 1
+        sums[_MAJORITY] += weight * (label == marks[_LEADER])
+        sums[_PREVIOUS] += weight * (label == marks[_LAST])
+        counts[label] += weight
+        total += weight
         if marks[_LEADER] < 0 or counts[label] > counts[marks[_LEADER]]:
             marks[_LEADER] = label
         marks[_LAST] = label

@@ -32,6 +32,13 @@ class Scored(NamedTuple):
     """The probability given to the predicted class."""
     rows: NDArray[np.int32]
     """Each event's row in the step's table."""
+    weights: Floats
+    """How many events each stands for."""
+    served: NDArray[np.void]
+
+    def chance_of(self, name: str) -> Doubles:
+        """The probability given to this class. Outside the four likeliest, the mean of the others."""
+        return _chances(self.served, class_key(name))
 
     def answered(self) -> "Scored":
         """Less the events that came before the model had learned anything. They say nothing of its answers."""
@@ -71,6 +78,7 @@ def score(
     served: NDArray[np.void],
     rows: NDArray[np.int32],
     labels: NDArray[np.int32],
+    weights: Floats,
     classes: Sequence[Label],
     known: Sequence[Label],
 ) -> Scored:
@@ -80,14 +88,19 @@ def score(
     places = {name: place for place, name in enumerate(names)}
     keys = class_keys(*names)
     truth = np.array([places[class_name(label)] for label in classes], np.int64)[labels]
-    chance = served["other_chance"]
-    for rank in range(LIKELIEST):
-        chance = np.where(served["classes"][:, rank] == keys[truth], served["chances"][:, rank], chance)
     by_key = np.argsort(keys)
     nearest = by_key[np.searchsorted(keys, served["predicted"], sorter=by_key).clip(max=len(keys) - 1)]
     predicted = np.where(keys[nearest] == served["predicted"], nearest, FORGOTTEN)
     predicted[served["predicted"] == _NO_KEY] = NO_ANSWER
-    return Scored(names, truth, predicted, _exp(chance), _exp(served["confidence"]), rows)
+    chance, confidence = _chances(served, keys[truth]), _exp(served["confidence"])
+    return Scored(names, truth, predicted, chance, confidence, rows, weights, served)
+
+
+def _chances(served: NDArray[np.void], keys: NDArray[np.uint32] | int) -> Doubles:
+    chance = served["other_chance"]
+    for rank in range(LIKELIEST):
+        chance = np.where(served["classes"][:, rank] == keys, served["chances"][:, rank], chance)
+    return _exp(chance)
 
 
 @kernel

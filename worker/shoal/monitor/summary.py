@@ -10,21 +10,21 @@ from numpy.typing import NDArray
 from shoal.kernels.arrays import Integers
 from shoal.learners.batch import NO_LABEL, Answers
 from shoal.learners.labels import Label, class_name
-from shoal.learners.settings import MOST_CLASSES
+from shoal.learners.settings import MOST_CLASSES, Decision
 from shoal.monitor.baselines import BASELINES, Baselines
+from shoal.monitor.ranking import Ranking, share
 from shoal.monitor.served import LEAST_CHANCE, NO_ANSWER, Answered
 
 FURTHER_CLASSES = "(further classes)"
 _TIMELINE_SPANS, _ROWS_A_SPAN = 100, 50
 _CONFIDENCE_BINS = 10
-_ODDS_BINS = np.linspace(-21, 21, 8400)  # Of log odds, so that rare classes' small chances stay apart.
 
 
 class Summary:
     """Rows that came before the first lesson are counted apart, and in no score. A class is a place in `names`."""
 
-    def __init__(self, expected_rows: int, positive: str | None = None) -> None:
-        self.rows, self._positive = 0, positive
+    def __init__(self, expected_rows: int, decision: Decision) -> None:
+        self.rows, self._positive = 0, decision.positive
         self.span = max(_ROWS_A_SPAN, -(-expected_rows // _TIMELINE_SPANS))
         self.timeline = np.zeros((_TIMELINE_SPANS, 2 + len(BASELINES)), np.int64)
         """For each span of rows: the scored ones, and those that the model and each baseline got right."""
@@ -34,8 +34,8 @@ class Summary:
         """By true and predicted class."""
         self._places: dict[str, int] = {}
         self._baselines, self._loss = Baselines(), 0.0
-        self._by_odds = np.zeros((2, len(_ODDS_BINS) + 1), np.int64)
-        """The rows of the first two classes, by the odds that the model gave to the first."""
+        self.ranking = Ranking(decision.threshold)
+        """Of the first two classes."""
 
     @property
     def names(self) -> list[str]:
@@ -66,15 +66,13 @@ class Summary:
             "rows": self.rows,
             "labelled": self.confusion.total(),
             "unanswered": self.confusion.total() - scored,
-            "accuracy": _share(right, scored),
-            "balanced_accuracy": _share(sum(recalls), len(recalls)),
+            "accuracy": share(right, scored),
+            "balanced_accuracy": share(sum(recalls), len(recalls)),
             "kappa": self._kappa(right, scored),
-            "log_loss": _share(self._loss, float(self.calibration[:, 0].sum())),
+            "log_loss": share(self._loss, float(self.calibration[:, 0].sum())),
             "calibration_error": self._calibration_error(),
             **self._ranking_scores(list(classes)),
-            "baselines": {
-                name: _share(count, scored) for name, count in zip(BASELINES, guessed, strict=True)
-            },
+            "baselines": {name: share(count, scored) for name, count in zip(BASELINES, guessed, strict=True)},
             "classes": classes,
         }
 
@@ -104,32 +102,24 @@ class Summary:
         bins = (confidence * _CONFIDENCE_BINS).astype(np.int64).clip(max=_CONFIDENCE_BINS - 1)
         _add_at(self.calibration, bins, [np.ones(len(rows)), confidence, right])
         if len(self._places) <= 2:
-            first, second = (np.log(chances[:, known == at].sum(axis=1).clip(min=1e-9)) for at in (0, 1))
-            np.add.at(self._by_odds, (truth, np.searchsorted(_ODDS_BINS, first - second)), 1)
+            self.ranking.add(truth, [chances[:, known == at].sum(axis=1, dtype=np.float64) for at in (0, 1)])
 
     def _kappa(self, right: int, rows: int) -> float | None:
         """Cohen's: the lead over answers as frequent as these but given at random, as a share of the most possible."""
         labelled, predicted = self._margins()
         by_chance = sum(count * predicted[place] for place, count in labelled.items())
-        return _share(right * rows - by_chance, rows * rows - by_chance)
+        return share(right * rows - by_chance, rows * rows - by_chance)
 
     def _calibration_error(self) -> float | None:
         answers, expected, right = self.calibration.T
-        return _share(float(np.abs(expected - right).sum()), float(answers.sum()))
+        return share(float(np.abs(expected - right).sum()), float(answers.sum()))
 
     def _ranking_scores(self, commonest_first: list[str]) -> dict[str, Any]:
         """For two classes. Unless one is declared positive, the rarer is."""
         if not len(self._places) == len(commonest_first) == 2:
-            return dict.fromkeys(("positive", "roc_auc", "pr_auc"))
+            return dict.fromkeys(("positive", "roc_auc", "pr_auc", "thresholds"))
         positive = self._positive if self._positive in commonest_first else commonest_first[1]
-        # From the surest that a row is positive to the least sure.
-        hits, misses = self._by_odds[:, ::-1] if self._places[positive] == 0 else self._by_odds[::-1]
-        found, called = hits.cumsum(), (hits + misses).cumsum()
-        return {
-            "positive": positive,
-            "roc_auc": _share(float(misses @ (found - hits / 2)), float(hits.sum()) * float(misses.sum())),
-            "pr_auc": _share(float(hits @ (found / called.clip(min=1))), float(hits.sum())),
-        }
+        return {"positive": positive} | self.ranking.scores(self._places[positive])
 
     def _margins(self) -> tuple[Counter[int], Counter[int]]:
         """How often each class was the label, and the answer, among the rows that got one."""
@@ -146,8 +136,8 @@ class Summary:
         return {
             names[place]: {
                 "rows": count,
-                "precision": _share(self.confusion[place, place], predicted[place]),
-                "recall": _share(self.confusion[place, place], labelled[place]),
+                "precision": share(self.confusion[place, place], predicted[place]),
+                "recall": share(self.confusion[place, place], labelled[place]),
             }
             for place, count in rows.most_common()
         }
@@ -156,7 +146,3 @@ class Summary:
 def _add_at(sums: NDArray[Any], rows: NDArray[np.integer], columns: Iterable[NDArray[Any]]) -> None:
     for place, values in enumerate(columns):
         sums[:, place] += np.bincount(rows, values, len(sums)).astype(sums.dtype)
-
-
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

@@ -27,9 +27,12 @@ def arrivals_of(
     partitions: Mapping[int, PartitionState],
     shared: SharedState,
     settings: Settings,
+    weighed: list[int],
 ) -> Arrivals:
+    """`weighed` are the places of the records that have a `weight` or a `learn`."""
     events = batch.events
     ids, given = id_keys(events), labels.places([event.label for event in events])
+    _weigh_labels(events, weighed, given, labels)
     traits, times = _traits(batch, given, settings), stream_times(events, batch.timestamps, settings.labels)
     owners, noted, early_times = (np.zeros(len(events), np.int64) for _ in range(3))
     early, sent = np.full_like(given, NO_LABEL), np.maximum(times, batch.timestamps)
@@ -59,6 +62,14 @@ def arrivals_of_strays(strays: Store, entries: Integers, labels: BatchLabels) ->
 
 def id_keys(events: list[Event]) -> Integers:
     return keys_of([str(event.id) for event in events])
+
+
+def _weigh_labels(events: list[Event], weighed: list[int], given: np.ndarray, labels: BatchLabels) -> None:
+    for place in weighed:
+        if (event := events[place]).is_veto:
+            given[place] = codes.VETO
+        elif event.features is None and event.label is not None and event.weight is not None:
+            given[place] = labels.with_weight(int(given[place]), event.weight)
 
 
 def _read_strays(strays: Store, entries: Integers, labels: BatchLabels) -> tuple[Integers, np.ndarray]:

@@ -3,23 +3,24 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.learners.decision import absent_classes
 from shoal.learners.forecaster.scale import number_in
-from shoal.learners.labels import class_name
+from shoal.learners.labels import Label, class_name
 from shoal.monitor.faults import other_spelling
 from shoal.monitor.forecast_scores import ForecastScores
 from shoal.monitor.summary import Summary
 from shoal.pipeline.batch import Batch, Outcome
-from shoal.pipeline.clock import END_OF_TIME
+from shoal.pipeline.clock import END_OF_TIME, Conditions
 from shoal.pipeline.labels import BatchLabels
 from shoal.pipeline.step import Pipeline
 from shoal.records.admission import inadmissible
+from shoal.records.calendar import Calendar
 from shoal.records.preview import preview
-from shoal.records.replay import Replayed
+from shoal.records.replay import Replayed, Start
 from shoal.records.types import Event
 from shoal.replica.model import Model
 from shoal.state.partition import PartitionState
@@ -53,19 +54,23 @@ def require_classes(names: Collection[str], settings: Settings) -> None:
 class Backtest:
     """A new model, and all that was seen of it."""
 
-    def __init__(self, settings: Settings, rows: int, timed: bool, watch_drift: bool = False) -> None:
+    def __init__(self, settings: Settings, rows: int, timed: bool, watch_drift: bool, start: Start) -> None:
         """Unless it is `timed`, delays are counted in rows, and no limit on waiting may alter them."""
         self._default = settings.labels.default
         if not timed:
             settings = settings.model_copy(update={"labels": settings.labels.model_copy(update=_PATIENT)})
         self.settings, self.model = settings, Model.of(settings)
-        self.summary = Summary(rows, settings.decision.positive)
+        self.summary = Summary(rows, settings.decision)
         self.forecast_scores = ForecastScores()
         self.counts = Counter[str]()
         self.failures: dict[str, str] = {}
         """What went wrong in each plugin that failed."""
         self.drifts: list[Drift] = []
-        self._pipeline, self._monitor = Pipeline(settings), None
+        self._start, self._conditions = (
+            start,
+            Conditions(scored_from=END_OF_TIME if start != Start() else None),
+        )
+        self._pipeline, self._monitor = Pipeline(settings, simulates_blocks=True), None
         self._pipeline.add_partition(0, PartitionState())
         if watch_drift:
             from shoal.monitor.drift import DriftMonitor
@@ -83,6 +88,7 @@ class Backtest:
     def scores(self) -> dict[str, Any]:
         forecasts = self.forecast_scores.summary() if self.model.forecaster else {}
         seen = {
+            "warm_up": self.counts["warm_up"],
             "labels_after_wait": self.counts["after_wait"],
             "features": self.model.classifier.feature_kinds(),
         }
@@ -101,13 +107,31 @@ class Backtest:
         if default is not None and (spelled := other_spelling(class_name(default), classes)):
             raise ShoalError(f"labels.default is {default!r}, but the file spells that class {spelled!r}.")
 
+    def _after_warm_up(self, stretch: Replayed) -> list[Label | None]:
+        """The truths to score by. The first row that counts says from which period the forecasts do."""
+        events = [record for record in stretch.records if record.features is not None]
+        reached = self._start.reached(events, self.summary.rows)
+        self.counts["warm_up"] += reached.count(False)
+        if self.model.forecaster and self._conditions.scored_from == END_OF_TIME and any(reached):
+            self._conditions = Conditions(scored_from=self._period_of(events[reached.index(True)]))
+        return [truth if counts else None for truth, counts in zip(stretch.truths, reached, strict=True)]
+
+    def _period_of(self, event: Event) -> int | None:
+        cuts = self.settings.forecast
+        if self._start.unit == "period":
+            return self._start.value
+        if event.period is None and cuts.period:
+            return Calendar(cuts.period, cuts.timezone).period_at(cast(int, event.time))
+        return event.period
+
     def _step(self, batch: Batch, stretch: Replayed) -> Outcome:
-        outcome = self._pipeline.step(self.model, batch)
+        truths = stretch.truths if self._start == Start() else self._after_warm_up(stretch)
+        outcome = self._pipeline.step(self.model, batch, self._conditions)
         if stretch.never_labelled:
             self._pipeline.stop_waiting(0, stretch.never_labelled)
         self._pipeline.commit()
         classes = BatchLabels()
-        self.summary.add(outcome, classes.places(stretch.truths), classes.labels)
+        self.summary.add(outcome, classes.places(truths), classes.labels)
         require_classes(self.summary.names, self.settings)
         self.counts["after_wait"] += sum(delay > 1000 * self.settings.labels.wait for delay in stretch.delays)
         self.counts.update(outcome.counts)

@@ -49,12 +49,15 @@ class Outcome(Answered):
     counts: Counter[str]
     misdated: Counter[str]
     """The events that may wait and whose time cannot be right, by fault."""
+    positive: str | None
+    held_out: NDArray[np.bool_] | None
+    """For each answer, where the decision blocks."""
     forecasted: "Forecasted | None" = None
 
     def predictions(self, as_json: bool = False) -> list[Prediction]:
         """`as_json` is quicker, for records that only go to the JSON encoder."""
         events = list(map(self.batch.events.__getitem__, self.answered.tolist()))
-        return predictions_of(events, self.answers, self.chosen, self.epoch, as_json)
+        return predictions_of(events, self.answers, self.chosen, self.epoch, self.held_out, as_json)
 
     def forecasts(self, as_json: bool = False) -> list[Forecast]:
         return self.forecasted.records(self.epoch, as_json) if self.forecasted else []

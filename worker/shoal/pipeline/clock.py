@@ -37,6 +37,8 @@ class Conditions(NamedTuple):
     """The partitions that have lately had records. The others are silent, and follow the group's time."""
     elsewhere: Load = Load()
     """That of the other replicas."""
+    scored_from: int | None = None
+    """In a backtest, the first period whose forecasts are scored."""
 
 
 ALONE = Conditions()

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.errors import DamagedError
 from shoal.formats.strays import timed
 from shoal.formats.waiting import Predicted
-from shoal.kernels.arrays import Integers
+from shoal.kernels.arrays import Floats, Integers
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Steps
 from shoal.pipeline import join_arrays as codes
 from shoal.pipeline import join_kernels as kernels
@@ -40,6 +41,10 @@ class Joined(NamedTuple):
     """A tombstone's has no action."""
     origins: Integers
     """Three rows: the record that caused each step (-1 if none did), its partition, and its clock."""
+    ids: Integers
+    """Of the rows."""
+    defaulted: Integers
+    """The rows whose lesson is the default label."""
     delays: Integers
     counts: Counter[str]
 
@@ -66,15 +71,18 @@ class Join(NamedTuple):
 
         planned = planned[: out.counts[codes.PLANNED]]
         columns = planned.take(np.argsort(planned[:, 0], kind="stable"), axis=0).T
-        rows, steps = self._read_stored(batch, labels, columns)
+        by_default = np.flatnonzero(columns[3] >= codes.BY_DEFAULT)
+        columns[3, by_default] -= codes.BY_DEFAULT
+        rows, steps, recalled = self._read_stored(batch, labels, columns)
+        ids, delays = np.concatenate([records.ids, *recalled]), delays[: counts["matched"]].copy()
         fresh = steps.actions != LEARN_LATE  # Their entities are where they came, wherever their ids are.
         columns[1, fresh] = batch.partitions[columns[0, fresh]]
         return Joined(
-            batch, records, labels, rows, steps, columns[:3], delays[: counts["matched"]].copy(), counts
+            batch, records, labels, rows, steps, columns[:3], ids, columns[4, by_default], delays, counts
         )
 
-    def finish(self, joined: Joined) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Store what now waits. Returns the row of each event that got its label, and that label."""
+    def finish(self, joined: Joined) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
+        """Store what now waits. Returns the row of each event that got its label, that label, and its weight."""
         for state in self.partitions.values():
             if len(rows := state.waiting.pending):
                 store_events(state, joined.rows.take(rows))
@@ -83,7 +91,8 @@ class Join(NamedTuple):
             state.labelled.fill()
         steps = joined.steps
         judged = (steps.actions == PREDICT | LEARN) | (steps.actions == LEARN_LATE)
-        return steps.rows[judged], steps.labels[judged]
+        judged &= steps.weights > 0
+        return steps.rows[judged], steps.labels[judged], steps.weights[judged]
 
     def _claim(self, number: int, labels: BatchLabels, rules: Rules, out: Decisions) -> None:
         """Offer a partition the strays that it has not seen."""
@@ -138,20 +147,26 @@ class Join(NamedTuple):
         waiting, held = state.waiting.open(ids, erased), state.held.open(ids)
         return Stores(number, state.gauges, beside, waiting, held, labelled, self.strays.open(ids))
 
-    def _read_stored(self, batch: Batch, labels: BatchLabels, columns: Integers) -> tuple[Predicted, Steps]:
-        """Recall the events and held labels of earlier batches, and point the steps at them."""
+    def _read_stored(
+        self, batch: Batch, labels: BatchLabels, columns: Integers
+    ) -> tuple[Predicted, Steps, list[Integers]]:
+        """Recall the events and held labels of earlier batches, and point the steps at them. Gives their ids too."""
         _, homes, _, actions, rows, places = columns
         late, recalled, first = np.flatnonzero(actions == LEARN_LATE), [], len(batch.events)
+        ids = []
         for number in np.flatnonzero(np.bincount(homes[late])).tolist():
             own, state = late[homes[late] == number], self.partitions[number]
             if len(held := own[places[own] < 0]):
                 places[held] = labels.unpacked(state.held.payloads(~places[held]))
+                if (places[held] == codes.VETO).any():
+                    raise DamagedError("A stored label is damaged: it is empty")
             if len(older := own[rows[own] < 0]):
                 recalled.append(recall_events(state, ~rows[older]))
+                ids.append(state.waiting.keys(~rows[older]))
                 rows[older], first = first + np.arange(len(older)), first + len(older)
         steps = rows.astype(np.int32), actions.astype(np.uint8), places.astype(np.int32)
         events = Predicted.of(batch.events, batch.table or table_of_events(batch.events), recalled)
-        return events, Steps(labels.labels, *steps, weights=np.ones(len(rows), np.float32))
+        return events, Steps(labels.labels, *steps, weights=np.ones(len(rows), np.float32)), ids
 
 
 def _due(held: Store, until: int, records: Arrivals, places: Integers) -> Due:

@@ -12,12 +12,16 @@ from shoal.state.verbs import OpenStore
 HAS_FEATURES, HAS_ID, LEARN_ONLY, ERASES, OBSERVES = 1, 2, 4, 8, 16
 # What other replicas have noted of an id, unless it is the key of its label.
 NOT_NOTED, NOTED_WAITING = 0, 1
+# In place of the label of a record that says `learn: false`, and of that label's key.
+VETO, VETO_KEY = -2, 2
+BY_DEFAULT = 32
+"""Added to a planned action whose label is the default."""
 
-OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched", "dropped")
-FATES = ("expired", "defaulted", "sampled_out", "erased", "resent", "no_id")
-MATCHED, STRAY, DUPLICATE, CHANGED, UNMATCHED, DROPPED = range(6)
-EXPIRED, DEFAULTED, SAMPLED, REMOVED, RESENT, NO_ID = range(6, 12)
-PLANNED = 12  # A further place in `Decisions.counts`: the number of steps.
+OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched", "dropped", "veto")
+FATES = ("expired", "defaulted", "sampled_out", "erased", "resent", "no_id", "withheld", "blocked")
+MATCHED, STRAY, DUPLICATE, CHANGED, UNMATCHED, DROPPED, VETOED = range(7)
+EXPIRED, DEFAULTED, SAMPLED, REMOVED, RESENT, NO_ID, WITHHELD, BLOCKED = range(7, 15)
+PLANNED = 15  # A further place in `Decisions.counts`: the number of steps.
 
 
 class Arrivals(NamedTuple):

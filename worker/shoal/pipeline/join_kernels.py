@@ -73,10 +73,14 @@ def _take(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions
         _plan(out, i, state, 0, i, NO_LABEL)
         state.gauges[ERASED] = 1
         out.counts[codes.REMOVED] += verbs.erase(state.waiting, records.owners[i], state.held)
+    elif records.labels[i] == codes.VETO and records.traits[i] & codes.HAS_FEATURES:
+        _take_vetoed(records, i, state, rules, out)
     elif records.traits[i] & codes.HAS_FEATURES and records.labels[i] == NO_LABEL:
         _take_event(records, i, state, rules, out)
     elif records.traits[i] & codes.HAS_FEATURES or (
-        records.traits[i] & codes.OBSERVES and not _knows(records.ids[i], state)
+        records.traits[i] & codes.OBSERVES
+        and records.labels[i] != codes.VETO
+        and not _knows(records.ids[i], state)
     ):
         _take_example(records, i, state, rules, out)
     elif records.labels[i] != NO_LABEL:
@@ -125,11 +129,23 @@ def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Dec
 
 
 @part
+def _take_vetoed(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
+    if not records.traits[i] & codes.LEARN_ONLY:
+        _plan(out, i, state, PREDICT, i, NO_LABEL)
+    out.counts[codes.WITHHELD] += 1
+    if records.traits[i] & codes.HAS_ID:
+        out.counts[codes.DROPPED] += take(state.strays, records.ids[i]).found
+        _withhold(records.ids[i], records.times[i], state, rules, out)
+
+
+@part
 def _take_label(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     key, time = records.ids[i], records.times[i]
     reached = time if records.partitions[i] == state.partition else rules.events_until
     if _offer(records, i, records.labels[i], time, reached, state, rules, out):
         return
+    if records.labels[i] == codes.VETO:  # It overrules a label that came before it.
+        out.counts[codes.DROPPED] += take(state.strays, key).found
     if peek(state.strays, key).found:
         out.counts[codes.DUPLICATE] += 1
     elif verbs.priority(key) < min(state.gauges[SAMPLED_OUT], rules.sampled_elsewhere):
@@ -156,6 +172,8 @@ def _offer(
     out: Decisions,
 ) -> bool:
     """Give a label to its event, and say whether this partition knew the id. Events before `reached` are served."""
+    if label == codes.VETO:
+        return _veto(records.ids[i], time, state, rules, out)
     key, label_key, clock = records.ids[i], records.label_keys[label], state.gauges[CLOCK]
     if _repeats(key, label_key, state, out):
         return True
@@ -174,6 +192,27 @@ def _offer(
     else:
         _plan(out, i, state, LEARN_LATE, take(state.waiting, key).source, label)
     return True
+
+
+@part
+def _veto(key: int, time: int, state: Stores, rules: Rules, out: Decisions) -> bool:
+    """Say whether this partition knew the id. What has been learned cannot be taken back."""
+    first, waits = peek(state.labelled, key), peek(state.waiting, key).found
+    if waits:
+        out.counts[codes.VETOED] += 1
+        _withhold(key, time, state, rules, out)
+    elif first.found:
+        out.counts[codes.DUPLICATE if first.stamp == codes.VETO_KEY else codes.CHANGED] += 1
+    return waits or first.found
+
+
+@part
+def _withhold(key: int, time: int, state: Stores, rules: Rules, out: Decisions) -> None:
+    """Stop waiting, even with a label in hand, and remember the id so that no later one is learned."""
+    out.counts[codes.WITHHELD] += take(state.waiting, key).found
+    take(state.held, key)
+    take(state.labelled, key)
+    _remember(state.labelled, key, codes.VETO_KEY, max(state.gauges[CLOCK], time), rules.max_labelled)
 
 
 @part
@@ -198,7 +237,8 @@ def _repeats(key: int, label_key: int, state: Stores, out: Decisions) -> bool:
     first = peek(state.labelled, key)
     if not first.found:
         first = peek(state.held, key)
-    out.counts[codes.DUPLICATE if first.stamp == label_key else codes.CHANGED] += first.found
+    other = codes.DROPPED if first.stamp == codes.VETO_KEY else codes.CHANGED
+    out.counts[codes.DUPLICATE if first.stamp == label_key else other] += first.found
     return first.found
 
 
@@ -228,7 +268,7 @@ def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: Rules, out:
             default_key = records.label_keys[rules.default_label]
             _remember(state.labelled, event.key, default_key, clock, rules.max_labelled)
         label = held.source if held.found else rules.default_label
-        _plan(out, i, state, LEARN_LATE, event.source, label)
+        _plan(out, i, state, LEARN_LATE + codes.BY_DEFAULT * (not held.found), event.source, label)
         state.gauges[DEFAULTS_OWED] += 1
 
 

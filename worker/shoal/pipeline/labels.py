@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.formats.strays import pack_label, unpack_labels
+from shoal.formats.strays import WeightedLabel, pack_label, unpack_labels
 from shoal.kernels.arrays import Integers
 from shoal.kernels.spans import Spans
 from shoal.learners.batch import NO_LABEL
 from shoal.learners.labels import Label, label_key
+from shoal.pipeline.join_arrays import VETO
 
 
 class BatchLabels:
@@ -16,6 +17,8 @@ class BatchLabels:
     def __init__(self) -> None:
         self.labels: list[Label] = []
         self._places: dict[Label | tuple[bool] | None, int] = {None: NO_LABEL}
+        self.weighted: dict[int, tuple[int, float]] = {}
+        """A late label that brings a weight has a place of its own. By that: its plain place, and the weight."""
 
     def places(self, labels: list[Label | None]) -> NDArray[np.int32]:
         # True and 1 are equal in Python, but are two classes.
@@ -26,11 +29,26 @@ class BatchLabels:
                 self.labels.append(key[0] if isinstance(key, tuple) else key)
         return np.fromiter(map(self._places.__getitem__, keys), np.int32, len(keys))
 
+    def with_weight(self, place: int, weight: float) -> int:
+        self.weighted[len(self.labels)] = place, weight
+        self.labels.append(self.labels[place])
+        return len(self.labels) - 1
+
     def unpacked(self, payloads: list[bytes]) -> NDArray[np.int32]:
-        return self.places(unpack_labels(payloads))
+        stored = unpack_labels(payloads)
+        places = self.places([each.label if isinstance(each, WeightedLabel) else each for each in stored])
+        for at, each in enumerate(stored):
+            if isinstance(each, WeightedLabel):
+                places[at] = self.with_weight(int(places[at]), each.weight)
+        return np.where(places == NO_LABEL, np.int32(VETO), places)
 
     def packed(self, places: NDArray[np.integer]) -> Spans:
-        return Spans.of([pack_label(self.labels[place]) for place in places.tolist()])
+        return Spans.of([pack_label(self._stored(place)) for place in places.tolist()])
 
     def keys(self) -> Integers:
         return np.fromiter(map(label_key, self.labels), np.int64, len(self.labels))
+
+    def _stored(self, place: int) -> Label | WeightedLabel | None:
+        if place in self.weighted:
+            return WeightedLabel(self.labels[place], self.weighted[place][1])
+        return None if place == VETO else self.labels[place]

@@ -25,6 +25,7 @@ def note_ids(ids: Store, records: Arrivals, keys: list[bytes | None], rules: Rul
     labelled = records.labels != NO_LABEL
     is_news = (records.noted == codes.NOT_NOTED) | (labelled & (records.noted == codes.NOTED_WAITING))
     is_event = records.traits & _WITH_FEATURES_AND_ID == _WITH_FEATURES_AND_ID
+    is_news &= records.labels != codes.VETO
     new = np.flatnonzero(is_news & is_event & np.array([not key for key in keys]))
     stamps = np.append(records.label_keys, codes.NOTED_WAITING)[records.labels[new]]
     ids.put(records.ids[new], [b""] * len(new), stamps, np.full(len(new), rules.strays_offset))

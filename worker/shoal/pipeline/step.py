@@ -15,12 +15,14 @@ from shoal.monitor.served import score, summarise
 from shoal.pipeline import notices, sampling
 from shoal.pipeline.arrivals import arrivals_of, id_keys
 from shoal.pipeline.batch import Batch, Outcome
+from shoal.pipeline.blocking import Blocking
 from shoal.pipeline.clock import ALONE, END_OF_TIME, Conditions
 from shoal.pipeline.join import Join, Joined
 from shoal.pipeline.join_arrays import HAS_ID, Rules
 from shoal.pipeline.labels import BatchLabels
 from shoal.pipeline.limits import room_here
 from shoal.pipeline.timestamps import misdated
+from shoal.pipeline.weights import weighed_places, with_weights, without_weightless
 from shoal.records.types import Event
 from shoal.replica.model import Model
 from shoal.state.gauges import CLOCK, SAMPLED_OUT
@@ -40,17 +42,19 @@ class Plan(NamedTuple):
     teaches_forecaster: bool
     rules: Rules
     conditions: Conditions
+    blocking: Blocking | None
 
 
 class Pipeline:
     """The same events in the same order give the same outputs, however they are cut into batches."""
 
-    def __init__(self, settings: Settings, partition_count: int = 1) -> None:
+    def __init__(self, settings: Settings, partition_count: int = 1, simulates_blocks: bool = False) -> None:
         self._partitions: dict[int, PartitionState] = {}
         self.partitions: Mapping[int, PartitionState] = self._partitions
         """Those that this replica serves."""
         self.shared = SharedState()
         self._settings, self._partition_count = settings, partition_count
+        self._simulates_blocks = simulates_blocks
         self._random = np.random.default_rng()
         self._forecasts = None
         if settings.forecast.horizon:  # Imported only then, so that other deployments start sooner.
@@ -91,44 +95,59 @@ class Pipeline:
         rules, partitions = self._rules(labels, conditions), self.partitions or self._stand_in(conditions)
         for state in () if batch.events else self._silent(conditions):
             state.gauges[CLOCK] = min(conditions.newest, conditions.read_until)
-        records = arrivals_of(batch, labels, partitions, self.shared, self._settings)
-        joined = Join(partitions, self.shared.strays).plan(batch, records, labels, rules)
-        steps = sampling.sample(joined.steps, share, self._random) if share < 1 else joined.steps
+        weighed = weighed_places(batch.events)
+        records = arrivals_of(batch, labels, partitions, self.shared, self._settings, weighed)
+        joined = with_weights(
+            Join(partitions, self.shared.strays).plan(batch, records, labels, rules), weighed
+        )
+        steps = without_weightless(joined.steps)
+        steps = sampling.sample(steps, share, self._random) if share < 1 else steps
         steps = sampling.without_lessons(joined.steps) if model.paused else sampling.without_idle(steps)
+        blocks = Blocking.is_needed(joined, model.decision)
+        blocking = Blocking(joined, model.decision, self._simulates_blocks) if blocks else None
         table, views = joined.rows.table, joined.rows.views
         prepared = model.classifier.prepare(table, steps, views, self._settings.explain)
         # Under overload the forecaster skips whole batches, which favours no class.
         teaches_forecaster = not model.paused and self._random.random() < share
-        return Plan(model, joined, steps, prepared, teaches_forecaster, rules, conditions)
+        return Plan(model, joined, steps, prepared, teaches_forecaster, rules, conditions, blocking)
 
     def run(self, plan: Plan) -> Answers:
         """Predict and learn in the order of arrival. Nearly all of this is one kernel, which needs no GIL."""
+        if plan.blocking:
+            return plan.blocking.run(plan.model.classifier, plan.prepared)
         return plan.model.classifier.complete(plan.prepared)
 
     def finish(self, plan: Plan, answers: Answers) -> Outcome:
         """Store the events that wait, score those that got their label, and forecast."""
-        model, joined, steps, _, teaches, rules, conditions = plan
+        model, joined, steps, _, teaches, rules, conditions, blocking = plan
+        if blocking:
+            joined, steps = blocking.settle(joined, steps)
         chosen, answered = decide(answers, model.decision), steps.rows[steps.actions & PREDICT != 0]
         joined.rows.served[answered] = summarise(answers, chosen)
         forecasted = None
         if self._forecasts and (forecaster := model.forecaster):  # First, as it gives events their time.
             room = self._room(self._settings.forecast.max_entities, conditions.elsewhere.entities)
-            forecasted = self._forecasts.step(forecaster, joined, answers, chosen, teaches, room)
-        judged, truths = Join(self.partitions, self.shared.strays).finish(joined)
+            forecasted = self._forecasts.step(
+                forecaster, joined, answers, chosen, teaches, room, conditions.scored_from
+            )
+        judged, truths, weights = Join(self.partitions, self.shared.strays).finish(joined)
         if self._partition_count > 1:
             erased = self._exchange_notices(joined, rules)
             joined.counts["erased"] += erased.pop("erased", 0)
             if forecasted:
                 forecasted.counts.update(erased)
         scored = (
-            score(joined.rows.served, judged, truths, steps.classes, answers.classes) if len(judged) else None
+            score(joined.rows.served, judged, truths, weights, steps.classes, answers.classes)
+            if len(judged)
+            else None
         )
 
         learned = sampling.count_lessons(steps)
         lessons: list[Lesson] = [Examples.of(joined.rows.table, steps, joined.rows.views)] if learned else []
-        skipped = sampling.count_lessons(joined.steps) - learned
+        thinned = int(np.count_nonzero(joined.steps.weights == 0))
+        skipped = sampling.count_lessons(joined.steps) - learned - thinned
         refused = answers.refused.get("classes", 0)
-        joined.counts.update(learned=learned - refused, refused=refused)
+        joined.counts.update(learned=learned - refused, refused=refused, thinned=thinned)
         joined.counts.update({"paused" if model.paused else "overloaded": skipped})
         return Outcome(
             table=joined.rows.table,
@@ -142,6 +161,8 @@ class Pipeline:
             label_delays=joined.delays,
             counts=joined.counts,
             misdated=self._misdated(joined),
+            positive=model.decision.positive,
+            held_out=blocking.held_out() if blocking else None,
             forecasted=forecasted,
         )
 

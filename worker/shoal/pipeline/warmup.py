@@ -4,7 +4,7 @@ import numpy as np
 
 from shoal.config import DriftSettings, Settings
 from shoal.monitor.drift import DriftMonitor
-from shoal.monitor.quality import QualityTally
+from shoal.monitor.quality import QualityTally, flagged_at_thresholds
 from shoal.pipeline.arrivals import id_keys
 from shoal.pipeline.batch import LABELS_TOPIC, Batch
 from shoal.pipeline.clock import Conditions
@@ -36,6 +36,7 @@ def warm_up(settings: Settings) -> None:
     DriftMonitor(DriftSettings(window=100)).observe(served, model.classifier)
     if labelled.scored:
         QualityTally().add(labelled.scored)
+        flagged_at_thresholds(labelled.scored, 0)
 
 
 if __name__ == "__main__":  # How the image bakes its kernels.

@@ -1,6 +1,7 @@
 """Records' bytes to events. What cannot be served or stored is refused here, before it can change anything."""
 
 import json
+import math
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -66,6 +67,8 @@ def event_from(record: object) -> Event:
     for field in ("id", "label", "entity", "period"):
         if isinstance(value := record.get(field), float):
             record[field] = whole(value)
+    if record.get("weight") in (math.inf, -math.inf):  # Encoding would turn it into no weight.
+        raise RefusedError("invalid", "The `weight` is infinite")
     if record.get("label") == "":
         record["label"] = None
     try:
@@ -83,7 +86,7 @@ def checked(event: Event) -> Event:
     if event.id == "":  # What Protobuf, and many a producer, sends for none.
         event.id = None
     if event.label is None:
-        if event.features is None:
+        if event.features is None and not (event.is_veto and event.id is not None):
             raise RefusedError("invalid", "The record has neither `features` nor `label`")
         if event.learn_only:
             raise RefusedError("invalid", "The record is `learn_only`, but has no `label`")

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
-from shoal.config.records import ROLES, FeatureLists, TopicMapping
+from shoal.config.records import FeatureLists, TopicMapping
 from shoal.records.events import Refusal, RefusedError, checked, is_of_a_period
 from shoal.records.fields import FeatureReader, values_at
 from shoal.records.formats import each_or_refusal, refusals_among
@@ -90,9 +90,9 @@ class Mapper:
         return checked(event)
 
     def _checked_label(self, event: Event) -> Event:
-        for name in ROLES[:2]:
+        for name in ("id",) if event.is_veto else ("id", "label"):
             if getattr(event, name) is None:
-                where = self._paths[name]
+                where = self._paths.get(name) or self._paths["learn"]
                 raise RefusedError("invalid", f"A record on the labels topic needs its {name}, at `{where}`")
         return checked(event)
 
@@ -107,7 +107,9 @@ def _second_row(mapping: TopicMapping) -> str | None:
 
 
 def _stands_without_features(event: Event) -> bool:
-    return event.label is not None and (event.id is not None or is_of_a_period(event))
+    if event.id is not None:
+        return event.label is not None or event.is_veto
+    return event.label is not None and is_of_a_period(event)
 
 
 def _objects(values: list[Any], complaint: str) -> list[Any]:

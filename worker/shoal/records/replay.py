@@ -4,7 +4,7 @@ import heapq
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -35,6 +35,18 @@ class Replayed(NamedTuple):
     """A row for each record."""
     delays: Sequence[int] = ()
     """Of the late labels, in milliseconds. Each is told once, though not always with its record."""
+
+
+class Start(NamedTuple):
+    """Where a backtest's scores begin: at a row, counted from 0 in the order of replay, a time or a period."""
+
+    unit: Literal["row", "time", "period"] = "row"
+    value: int = 0
+
+    def reached(self, events: list[Event], first_row: int) -> list[bool]:
+        if self.unit == "row":
+            return [row >= self.value for row in range(first_row, first_row + len(events))]
+        return [getattr(event, self.unit) >= self.value for event in events]
 
 
 def replay(batches: Iterable[FileRows], delay: int = 0) -> Iterator[Replayed]:

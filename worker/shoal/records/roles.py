@@ -19,6 +19,8 @@ from shoal.records.types import Event
 
 FIELDS = {field.name: field for field in msgspec.structs.fields(Event)}
 _OWN_PATHS = {name: name for name in FIELDS if name != "features"}
+_SPELLED = ("weight", "learn")
+"""They may come as text, as in a header."""
 
 
 class RoleReader:
@@ -38,6 +40,8 @@ class RoleReader:
         if name == "time":
             are_plain = kinds == {int} and self._are_milliseconds(values)
             return values if are_plain else each_or_refusal(self._time, values)
+        if name == "learn" and self._mapping.no_learn:
+            return list(map(self._is_to_learn, values))
         try:
             column: list[Any] = msgspec.convert(values, GenericAlias(list, FIELDS[name].type))
         except msgspec.ValidationError:
@@ -54,12 +58,18 @@ class RoleReader:
             value = None if math.isnan(value) else whole(value)
         elif name != "period":  # Bytes would pass for its digits.
             value = plain(value)
-        if value is None or (value == "" and name == "label"):
+        if value is None or (value == "" and name in ("label", *_SPELLED)):
             return FIELDS[name].default
         try:
-            return msgspec.convert(value, FIELDS[name].type, strict=name != "period")
+            return msgspec.convert(value, FIELDS[name].type, strict=name not in ("period", *_SPELLED))
         except msgspec.ValidationError as error:
             raise RefusedError("invalid", f"The {name} at `{self.paths[name]}` is unfit: {error}") from None
+
+    def _is_to_learn(self, value: Any) -> bool | Refusal:
+        if isinstance(value, Refusal):
+            return value
+        status: Any = whole(value) if type(value) is float else plain(value)
+        return class_name(status) not in self._mapping.no_learn
 
     def _are_milliseconds(self, times: list[int]) -> bool:
         if self._unit not in (None, "ms") or self._pattern:

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from shoal.learners.settings import MOST_WEIGHT
+
 MAX_TEXT = 16_384
 MAX_FEATURES = 10_000
 
@@ -12,6 +14,7 @@ Identifier = Annotated[str, Meta(max_length=MAX_TEXT)] | Integer
 ClassLabel = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)] | Integer | bool
 FlatFeatures = Annotated[dict[str, float | bool | str | None], Meta(max_length=MAX_FEATURES)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0, le=MOST_WEIGHT)]
 
 
 class Event(Struct, omit_defaults=True, gc=False):
@@ -28,6 +31,15 @@ class Event(Struct, omit_defaults=True, gc=False):
         Annotated[list[ClassLabel], Meta(max_length=100)] | None,
         Meta(description="The labels of the periods that followed, as many as the horizon."),
     ] = None
+    weight: Annotated[
+        Weight | None,
+        Meta(description="How many times it counts when learned. A late label's replaces its event's."),
+    ] = None
+    learn: Annotated[bool | None, Meta(description="If false, the event of this id is never learned.")] = None
+
+    @property
+    def is_veto(self) -> bool:
+        return self.learn is False or self.weight == 0
 
 
 class Prediction(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -44,6 +56,9 @@ class Prediction(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=Fals
         dict[str, Probability] | None,
         Meta(description="With the `explain` setting: the features that decided it, and their shares."),
     ] = None
+    holdout: Annotated[bool, Meta(description="It is flagged, but must be let through, to learn from.")] = (
+        False
+    )
 
 
 class Scenario(Struct, forbid_unknown_fields=True, gc=False):

@@ -49,6 +49,8 @@ def render_report(backtest: Backtest, source: str, notes: Sequence[str]) -> str:
         drift_count=len(backtest.drifts),
         confusion=_confusion(backtest.summary, list(scores["classes"])),
         calibration=_calibration(backtest.summary),
+        curve=_curve(backtest.summary, scores) if scores["pr_auc"] is not None else None,
+        decision=backtest.settings.decision,
         kinds=by_kind(scores["features"]),
         heat=_heat_map(backtest.model.classifier.describe()),
         steps=_steps(scores) if scores.get("forecasts_scored") else None,
@@ -77,6 +79,19 @@ def _calibration(summary: Summary) -> Chart:
     ]
     lines = [Line("Shoal", "model", points), Line("Perfect", "commonest_label", [(0, 0), (1, 1)])]
     return Chart(lines, "Probability given to the likeliest class", 1.0, height=220)
+
+
+def _curve(summary: Summary, scores: dict[str, Any]) -> Chart:
+    points = summary.ranking.curve(summary.names.index(scores["positive"]))
+    marks = [(row["recall"], row["precision"]) for row in scores["thresholds"] if row["flagged"]]
+    rows = {name: own["rows"] for name, own in scores["classes"].items()}
+    by_chance = rows[scores["positive"]] / sum(rows.values())
+    lines = [
+        Line("The table's thresholds", "marks", marks),
+        Line("Shoal", "model", points),
+        Line("At random", "commonest_label", [(0, by_chance), (1, by_chance)]),
+    ]
+    return Chart(lines, "Recall", 1.0, height=340)
 
 
 def _steps(scores: dict[str, Any]) -> Chart:

@@ -26,7 +26,7 @@ from shoal.telemetry.quality import QualityMetrics
 
 _LATENCY_BOUNDS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
 _DELAY_BOUNDS = (1, 10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 90 * 86400)
-_TEACHING = ("learned", "paused", "overloaded", "refused")
+_TEACHING = ("learned", "paused", "overloaded", "thinned", "refused")
 
 
 class Metrics:
@@ -46,6 +46,9 @@ class Metrics:
     def _declare_serving(self, registry: Registry) -> None:
         self._records = registry.counter("records", "Input records consumed.")
         self._predictions = registry.counter("predictions", "Predictions written.")
+        self._held_out = registry.counter(
+            "held_out", "Flagged predictions marked `holdout`, to be let through."
+        )
         self._latency = registry.histogram(
             "latency_seconds",
             "From an event's Kafka timestamp to the commit of its prediction.",
@@ -75,7 +78,8 @@ class Metrics:
         counter_of = registry.counter_of
         self._lessons = counter_of(
             "lessons",
-            "Labelled events: learned, skipped as paused or overloaded, or refused for their class.",
+            "Labelled events: learned, skipped as paused or overloaded, thinned out by a weight below 1, "
+            "or refused for their class.",
             "outcome",
             _TEACHING,
         )
@@ -83,7 +87,10 @@ class Metrics:
             "model_refusals", "What lessons lost to the model's limits.", "limit", LIMITS
         )
         self._labels = counter_of(
-            "labels", "Labels that came apart from their event, by what happened.", "outcome", OUTCOMES
+            "labels",
+            "Labels and `learn: false` records that came apart from their event, by what happened.",
+            "outcome",
+            OUTCOMES,
         )
         self._unlabelled = counter_of(
             "unlabelled_events", "Events that ended without a label of their own.", "reason", FATES
@@ -144,7 +151,9 @@ class Metrics:
         self._label_delay.observe_all(np.concatenate([outcome.label_delays for outcome in outcomes]) / 1000)
         for outcome in outcomes:
             self.drift.record(outcome.answers)
-        self._quality.record([outcome.scored for outcome in outcomes if outcome.scored])
+        self._quality.record(
+            [outcome.scored for outcome in outcomes if outcome.scored], outcomes[-1].positive
+        )
 
     def describe(
         self, replica: Replica, blocks_read: int, pipeline: Pipeline, lags: Mapping[tuple[str, int], Lag]
@@ -166,6 +175,7 @@ class Metrics:
             for limit, count in outcome.answers.refused.items():
                 self._refused.labels(limit).inc(count)
         self._tombstones.inc(counts["tombstones"])
+        self._held_out.inc(counts["held_out"])
         self._split.inc(counts["split_entities"])
         by_outcome = {self._labels: OUTCOMES, self._unlabelled: FATES, self._lessons: _TEACHING}
         by_outcome[self._misdated] = CLOCK_FAULTS

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from shoal.monitor.quality import CALIBRATION_BINS, QualityTally
 from shoal.monitor.served import Scored
 from shoal.telemetry.declare import Labels, Registry
+from shoal.telemetry.thresholds import ThresholdMetrics
 
 _ACCURACY_WINDOW = 1000
 _MOST_SCORED_CLASSES = 50
@@ -52,9 +53,10 @@ class QualityMetrics:
         ]
         self._calibration = [metric.labels(name) for name in _BIN_NAMES for metric in calibration]
         self._tally, self._label = QualityTally(), Labels(_MOST_SCORED_CLASSES)
-        self._recent = np.zeros(0, np.bool_)
+        self._recent = np.zeros((2, 0))
+        self._thresholds = ThresholdMetrics(registry, self._label)
 
-    def record(self, labelled: Sequence[Scored]) -> None:
+    def record(self, labelled: Sequence[Scored], positive: str | None) -> None:
         """A commit's batches are added up first, because each touch of a series costs a microsecond."""
         batches = [answered for scored in labelled if len((answered := scored.answered()).truth)]
         self._unanswered.inc(
@@ -72,7 +74,9 @@ class QualityMetrics:
             series.inc(amount)
         for classes, alike in groupby(zip(batches, qualities, strict=True), lambda pair: pair[0].classes):
             self._record_classes(classes, np.sum([each.by_class for _, each in alike], axis=0))
-        self._record_accuracy(np.concatenate([scored.truth == scored.predicted for scored in batches]))
+        right = np.concatenate([scored.truth == scored.predicted for scored in batches])
+        self._record_accuracy(right, np.concatenate([scored.weights for scored in batches]))
+        self._thresholds.record(batches, positive)
 
     def _record_classes(self, classes: list[str], by_class: NDArray[np.float64]) -> None:
         for name, counts in zip(classes, by_class.tolist(), strict=True):
@@ -80,8 +84,10 @@ class QualityMetrics:
                 for metric, count in zip(self._by_class, counts, strict=True):
                     metric.labels(self._label(name)).inc(count)
 
-    def _record_accuracy(self, right: NDArray[np.bool_]) -> None:
-        self._scored.inc(len(right))
-        self._correct.inc(int(np.count_nonzero(right)))
-        self._recent = np.concatenate([self._recent, right])[-_ACCURACY_WINDOW:]
-        self._accuracy.set(float(self._recent.mean()))
+    def _record_accuracy(self, right: NDArray[np.bool_], weights: NDArray[np.float32]) -> None:
+        counted = np.array([weights, weights * right], np.float64)
+        scored, correct = counted.sum(axis=1).tolist()
+        self._scored.inc(scored)
+        self._correct.inc(correct)
+        self._recent = np.hstack([self._recent, counted])[:, -_ACCURACY_WINDOW:]
+        self._accuracy.set(float(self._recent[1].sum() / self._recent[0].sum()))

@@ -77,8 +77,12 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
         job = Job.of(table, steps, views, self._features, self._classes)
         return table, steps, job, Collector(self._memory.common, len(steps.rows), explain)
 
-    def complete(self, prepared: Prepared) -> Answers:
+    def complete(self, prepared: Prepared, until: int | None = None) -> Answers:
+        """With `until`, it halts before that step and gives the answers so far. A further call goes on from there."""
         table, steps, job, collector = prepared
+        if until is not None:
+            cut = {name: getattr(job, name)[:until] for name in Steps._fields[1:]}
+            job = self._with_places(job._replace(**cut), table, steps)
         while (outcome := self._take_steps(self._current_handle().addresses, job, collector.results)) != DONE:
             if outcome == MALFORMED:
                 raise ValueError("the table and its steps do not fit together")
@@ -88,10 +92,7 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
             if job.class_places[label] != UNKNOWN or self._admit_class(steps.classes[label], collector):
                 self._make_room(table, steps.rows[step])
             collector.widen(self._memory.common)
-            job = job._replace(
-                feature_places=self._features.places(table.names),
-                class_places=np.array(self._classes.places(steps.classes), np.int32),
-            )
+            job = self._with_places(job, table, steps)
         return collector.answers(self._features, self.classes)
 
     def row(self, features: tuple[str, ...]) -> PreparedRow:
@@ -122,6 +123,10 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
     @property
     def _take_steps(self) -> Callable[[Addresses, Job, Results], int]:
         return run_paper if self.settings.preset == "paper" else run_ensemble
+
+    def _with_places(self, job: Job, table: Table, steps: Steps) -> Job:
+        classes = np.array(self._classes.places(steps.classes), np.int32)
+        return job._replace(feature_places=self._features.places(table.names), class_places=classes)
 
     def _current_handle(self) -> Handle:
         if self._handle is None:

@@ -31,6 +31,7 @@ def job_of(
     arena[: stored[-1]] = np.frombuffer(b"".join([bytes(HEADER), *histories]), np.uint8)
     matured = np.empty((size * steps, 2 * steps + 1), np.uint8)
     lengths = {"records": size, "entities": entities, "outlooks": size if outlook else 0}
+    lengths |= {"matured": len(matured)}
     lengths |= {**shape.lengths, "classes": shape.classes, "sequences": shape.clusters}
     job: Job = allocate(
         Job, lengths, records=records, learning=learning, arena=arena, stored=stored, matured=matured
@@ -63,8 +64,9 @@ def overrule(job: Job, predicted: Integers) -> None:
 
 def matured_of(job: Job, count: int, scale: Scale) -> Matured:
     rows, steps = _places(job.matured[:count]), job.predicted.shape[1]
-    rows = rows[(rows[:, :-1] != NO_LABEL).all(axis=1)]  # A rollback may have taken a forecast class away.
-    return Matured(scale, rows[:, :steps], rows[:, steps:-1], rows[:, -1])
+    whole = (rows[:, :-1] != NO_LABEL).all(axis=1)  # A rollback may have taken a forecast class away.
+    rows, periods = rows[whole], job.made_in[:count][whole]
+    return Matured(scale, rows[:, :steps], rows[:, steps:-1], rows[:, -1], periods)
 
 
 def lessons_of(job: Job, classes: list[Label], distances: Floats) -> Lessons:

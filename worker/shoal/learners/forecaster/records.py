@@ -76,6 +76,11 @@ class Matured(NamedTuple):
     truth: Integers
     predicted: Integers
     current: Integers
+    periods: Integers
+    """Those that they were made in."""
+
+    def since(self, period: int) -> "Matured":
+        return Matured(self.scale, *(column[self.periods >= period] for column in self[1:]))
 
 
 class Lessons(NamedTuple):

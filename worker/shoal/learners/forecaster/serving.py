@@ -31,6 +31,8 @@ class Job(NamedTuple):
     """Where each entity's stored bytes begin in the arena, and where the last end."""
     matured: Bytes
     """[forecast]: the true classes, the forecast ones, and the class that it was made from."""
+    made_in: Annotated[Integers, scratch("i8", "matured")]
+    """The period of each of those."""
     versions: Annotated[Integers, scratch("i8", "entities", 2)]
     """[entity, CURRENT or FALLBACK]: places in the arena."""
     sizes: Annotated[Integers, scratch("i8", "entities", 2)]
@@ -101,14 +103,14 @@ def _serve_one(
         if teaches:
             for step in range(shape.horizon):
                 work.sequence[step] = records.futures[record, step]
-            matured = _mature(history, age, work.sequence, job.matured, matured)
+            matured = _mature(history, age, work.sequence, job, matured)
             history.origins[age, FLAGS] |= TAUGHT
     else:
         teaches = _write_record(memory, records, record, history, age)
         job.counts[TOO_LATE] += teaches and age > shape.late_periods
         for origin in range(age + 1, min(age + shape.horizon + 1, len(history.origins)) if teaches else 0):
             read_sequence(history.labels, origin, work.sequence)
-            matured = _mature(history, origin, work.sequence, job.matured, matured)
+            matured = _mature(history, origin, work.sequence, job, matured)
     if teaches and job.learning:
         job.written[record, 2] = age
         learn_scales(memory.cells, records.features.names[record], records.features.numbers[record])
@@ -135,13 +137,14 @@ def _write_record(memory: Memory, records: PeriodRecords, record: int, history: 
 
 
 @part
-def _mature(history: History, age: int, truth: Bytes, matured: Bytes, count: int) -> int:
-    origin, steps = history.origins[age], len(truth)
+def _mature(history: History, age: int, truth: Bytes, job: Job, count: int) -> int:
+    origin, steps, matured = history.origins[age], len(truth), job.matured
     if origin[FLAGS] & (histories.FORECAST | TAUGHT) != histories.FORECAST or not is_whole(truth):
         return count
     for step in range(steps):
         matured[count, step], matured[count, steps + step] = truth[step], origin[HEAD + step] & (AWAITED - 1)
     matured[count, 2 * steps] = origin[histories.MADE_FROM] & (AWAITED - 1)
+    job.made_in[count] = history.period - age
     return count + 1
 
 

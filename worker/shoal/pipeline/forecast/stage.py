@@ -12,7 +12,7 @@ from shoal.kernels.arrays import Integers
 from shoal.learners.batch import NO_LABEL, Answers, Table
 from shoal.learners.forecaster.features import features_of
 from shoal.learners.forecaster.forecaster import Forecaster
-from shoal.learners.forecaster.records import FUTURE, PeriodRecords
+from shoal.learners.forecaster.records import FUTURE, Matured, PeriodRecords
 from shoal.learners.settings import FeatureTypes
 from shoal.monitor.forecast_scorer import Scorer
 from shoal.pipeline.batch import TOMBSTONE, Batch
@@ -59,6 +59,7 @@ class ForecastStage:
         chosen: Integers,
         learning: bool,
         room: int,
+        scored_from: int | None,
     ) -> Forecasted:
         """It follows the classifier, whose answers stand in for labels that have not come. `room` is for entities."""
         result, settings = Forecasted(self._settings.scenarios), self._settings
@@ -72,7 +73,9 @@ class ForecastStage:
             join.counts["split_entities"] += count_split(visits, self._partitions)
         plan = histories.plan(visits)
         if plan.visits:
-            self._serve(forecaster, plan, join.rows.table, learning, result)
+            for matured in self._serve(forecaster, plan, join.rows.table, learning, result):
+                if len((scored := matured if scored_from is None else matured.since(scored_from)).truth):
+                    self._scorer.score(scored, result.scores)
         result.counts.update(histories.finish(plan))
         return result
 
@@ -92,7 +95,7 @@ class ForecastStage:
 
     def _serve(
         self, forecaster: Forecaster, plan: HistoryPlan, table: Table, learning: bool, result: Forecasted
-    ) -> None:
+    ) -> list[Matured]:
         classes, visits = BatchLabels(), plan.visits
         records = _records(plan, table, classes, forecaster, result.counts, self._types)
         served = forecaster.run(
@@ -107,13 +110,12 @@ class ForecastStage:
             answered = list(map(visits.__getitem__, forecasts.records.tolist()))
             result.parts.append(([visit.event for visit in answered], forecasts))
             result.keys += [visit.key for visit in answered]
-        for matured in served.matured:
-            self._scorer.score(matured, result.scores)
         result.lessons += [ForecastLessons(lessons) for lessons in served.lessons]
         result.counts.update(served.counts)
         if self._objective:
             result.scores.failures += self._objective.failures
             self._objective.failures = []
+        return served.matured
 
 
 def _records(

@@ -45,8 +45,11 @@ class ChangeMapper:
         rows, earlier = [each.row for each in sound], [each.before for each in sound]
         ids = self._column("id", [each.row or each.before for each in sound], extras)
         labels, old_labels = self._column("label", rows, extras), self._column("label", earlier, extras)
+        vetoes, weights = self._new_vetoes(rows, earlier, extras), self._optional("weight", rows, extras)
         results: list[Any] = list(
-            map(self._result, changes, ids, labels, old_labels, extras.header(OLD_KEY_HEADER))
+            map(
+                self._result, changes, ids, labels, old_labels, extras.header(OLD_KEY_HEADER), vetoes, weights
+            )
         )
         whole = [place for place, result in enumerate(results) if result is None]
         events = self._mapper.events([rows[place] for place in whole], extras.at(whole))
@@ -57,8 +60,23 @@ class ChangeMapper:
     def _column(self, name: str, rows: list[Row], extras: Extras) -> list[Any]:
         return self._roles.column(name, partial(values_at, rows), extras)
 
+    def _optional(self, name: str, rows: list[Row], extras: Extras) -> list[Any]:
+        return self._column(name, rows, extras) if name in self._roles.paths else [None] * len(rows)
+
+    def _new_vetoes(self, rows: list[Row], earlier: list[Row], extras: Extras) -> list[Any]:
+        """`learn` where it is false or unfit, unless it was so before; elsewhere None."""
+        now, before = (self._optional("learn", each, extras) for each in (rows, earlier))
+        return [None if learn in (True, old) else learn for learn, old in zip(now, before, strict=True)]
+
     def _result(
-        self, change: Change | Refusal, row_id: Any, label: Any, old_label: Any, old_key: bytes | None
+        self,
+        change: Change | Refusal,
+        row_id: Any,
+        label: Any,
+        old_label: Any,
+        old_key: bytes | None,
+        learn: Any,
+        weight: Any,
     ) -> Event | Refusal | None:
         """None where the mapping reads the whole row."""
         if isinstance(change, Refusal):
@@ -68,11 +86,13 @@ class ChangeMapper:
         if change.kind == "insert" and self._role == "events":
             # A labelled row under a new key has been served, and its fields are no longer those of its event.
             return IGNORED["new_key"] if old_key is not None and label is not None else None
+        if learn is not None:
+            return self._late(id=row_id, learn=learn)
         if label is None:
             return IGNORED["no_label"]
         if change.kind == "update" and self._keeps_label(change, label, old_label):
             return IGNORED["same_label"]
-        return self._late_label(row_id, label) if self._role == "events" else None
+        return self._late(id=row_id, label=label, weight=weight) if self._role == "events" else None
 
     def _keeps_label(self, change: Change, label: Any, old_label: Any) -> bool:
         if not (path := self._label_path):
@@ -83,12 +103,10 @@ class ChangeMapper:
             return path.partition(".")[0] not in change.updated
         return old_label is not None and class_name(old_label) == class_name(label)
 
-    def _late_label(self, row_id: Any, label: Any) -> Event | Refusal:
-        if row_id in (None, ""):
+    def _late(self, **fields: Any) -> Event | Refusal:
+        if fields["id"] in (None, ""):
             return Refusal("invalid", f"A late label needs its id, at `{self._roles.paths['id']}`")
-        return next(
-            (each for each in (row_id, label) if isinstance(each, Refusal)), Event(row_id, None, label)
-        )
+        return next((each for each in fields.values() if isinstance(each, Refusal)), Event(**fields))
 
 
 def ignored_among(events: Sequence[Event]) -> dict[int, str]:

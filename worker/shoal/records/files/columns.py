@@ -25,6 +25,8 @@ class Columns:
     period: str | None = None
     time: str | None = None
     label_time: str | None = None
+    weight: str | None = None
+    learn: str | None = None
 
 
 def find_roles(sheet: Sheet, columns: Columns) -> dict[str, FileColumn]:

@@ -1,18 +1,22 @@
 """The cells that are not features: which row this is, whose it is, when it happened, and how it turned out."""
 
+from dataclasses import asdict
+
 from shoal.config import Settings
 from shoal.learners.labels import Label, class_name
+from shoal.learners.settings import MOST_WEIGHT
+from shoal.records.files.columns import Columns
 from shoal.records.files.labels import check_unique, identifier_cell
 from shoal.records.files.periods import period_cell
-from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, literal
+from shoal.records.files.sheet import FileColumn, Sheet, UnreadableError, cell_at, literal
 from shoal.records.files.times import milliseconds_cell
+
+_OPTIONAL = {"weight": f"a weight from 0 to {MOST_WEIGHT:,}", "learn": "true or false"}
 
 
 def role_cells(sheet: Sheet, roles: dict[str, FileColumn], settings: Settings) -> dict[str, str]:
     """SQL for every role, in the order of `Columns`, with NULL for those that no column has."""
-    cells = dict.fromkeys(("label", "id", "entity", "period", "time", "label_time"), "NULL") | {
-        "id": "number"
-    }
+    cells = dict.fromkeys(asdict(Columns()), "NULL") | {"id": "number"}
     for role, column in roles.items():
         if role == "label":
             cells[role] = sheet.text(column)
@@ -20,9 +24,11 @@ def role_cells(sheet: Sheet, roles: dict[str, FileColumn], settings: Settings) -
             cells[role] = identifier_cell(sheet, column)
         elif role == "period":
             cells[role] = period_cell(sheet, column, cells["entity"], settings.forecast, "time" in roles)
+        elif role in _OPTIONAL:
+            cells[role] = _optional_cell(sheet, column, role)
         else:
             cells[role] = milliseconds_cell(sheet, column)
-        if role not in ("label", "label_time"):
+        if role not in ("label", "label_time", *_OPTIONAL):
             _require(sheet, column, f"{cells[role]} IS NULL", f"Every row needs its {role}.")
     if "id" in roles:
         check_unique(sheet, roles["id"], cells["id"])
@@ -46,6 +52,20 @@ def replay_order(sheet: Sheet, roles: dict[str, FileColumn], cells: dict[str, st
         return role
     sheet.notes.append(f"The rows are not in the order of {roles[role].name!r}, and are taken as they stand.")
     return None
+
+
+def _optional_cell(sheet: Sheet, column: FileColumn, role: str) -> str:
+    text = sheet.text(column)
+    if role == "learn":
+        cell = f"try_cast({text} AS BOOLEAN)"
+    else:
+        number = f"try_cast(replace({text}, {literal(sheet.spelling.decimal or '.')}, '.') AS DOUBLE)"
+        cell = f"if({number} BETWEEN 0 AND {MOST_WEIGHT}, {number}, NULL)"
+    for row, value in sheet.all(
+        f"SELECT number, {text} FROM sheet WHERE {text} NOTNULL AND {cell} ISNULL LIMIT 1"
+    ):
+        raise UnreadableError(f"{cell_at(column, row, value)} is not {_OPTIONAL[role]}.")
+    return cell
 
 
 def _check_label_times(

@@ -27,7 +27,8 @@ from shoal.records.files.formats import open_sheet
 from shoal.records.files.labels import check_labels, is_text, spelled_label
 from shoal.records.files.roles import replay_order, role_cells
 from shoal.records.files.sheet import NESTED, Sheet, Spelling, UnreadableError, connect, exactly
-from shoal.records.replay import FileRows
+from shoal.records.files.start import start_of
+from shoal.records.replay import FileRows, Start
 from shoal.records.selection import select
 from shoal.records.types import Event
 
@@ -83,6 +84,10 @@ class EventFile:
         lists = lists.model_copy(update={"categories": (*lists.categories, *typed)})
         return settings.model_copy(update={"features": lists})
 
+    def start_at(self, when: str | None) -> Start:
+        with self._explained():
+            return start_of(when, self._sheet, self._roles, self._role_cells, self.size) if when else Start()
+
     def in_file_order(self, records: Path) -> Iterator[bytes]:
         """The lines of a JSON Lines file that has one for each row, in the order of `batches`."""
         assert self._order
@@ -97,7 +102,7 @@ class EventFile:
 
     def _inspect(self, columns: Columns) -> None:
         sheet, settings = self._sheet, self._settings
-        roles = find_roles(sheet, columns)
+        roles = self._roles = find_roles(sheet, columns)
         if label := roles.get("label"):
             self.size: int = check_labels(sheet, label, settings.model.max_classes)
         else:
@@ -120,7 +125,7 @@ class EventFile:
         columns = list(zip(*rows, strict=True))
         found: dict[str, tuple[Any, ...]] = dict.fromkeys(self._role_cells, (None,) * len(rows))
         found.update(zip(roles, columns[len(names) :], strict=True))
-        texts, ids, entities, periods, times, label_times = found.values()
+        texts, ids, entities, periods, times, label_times, weights, learns = found.values()
         features: Iterable[Features] = map(dict, map(zip, repeat(names), rows))
         if any(column.type in NESTED for column in self._features):
             features = map(self._flattened, features)
@@ -129,10 +134,27 @@ class EventFile:
             features, table = repeat({}), table_of_columns(arrays, len(rows))
         labels: list[Label | None] = list(texts if self._has_text_labels else map(spelled_label, texts))
         if (default := self._settings.labels.default) is not None:
-            labels = [default if label is None else label for label in labels]
+            labels = [
+                default if label is None and learn is not False else label
+                for label, learn in zip(labels, learns, strict=True)
+            ]
         if calendar := self._sheet.calendar:
             periods = tuple(map(calendar.period_at, periods))
-        events = list(map(Event, ids, features, labels, repeat(False), entities, periods, times))
+        events = list(
+            map(
+                Event,
+                ids,
+                features,
+                labels,
+                repeat(False),
+                entities,
+                periods,
+                times,
+                repeat(None),
+                weights,
+                learns,
+            )
+        )
         return FileRows(events, label_times if self.has_label_times else None, table)
 
     def _flattened(self, features: Features) -> Features:

@@ -16,7 +16,12 @@ _MAX_NAME_CHARACTERS = 70_000  # Even if each needs six bytes, a prediction then
 
 
 def predictions_of(
-    events: Sequence[Event], answers: Answers, chosen: NDArray[np.int64], epoch: int, as_json: bool
+    events: Sequence[Event],
+    answers: Answers,
+    chosen: NDArray[np.int64],
+    epoch: int,
+    held_out: NDArray[np.bool_] | None,
+    as_json: bool,
 ) -> list[Prediction]:
     """`chosen` is each answer's place in its classes, or -1."""
     names = list(map(class_name, answers.classes))
@@ -32,6 +37,7 @@ def predictions_of(
             answers.lessons.tolist(),
             [event.entity for event in events],
             repeat(None) if answers.reasons is None else map(_reason_map, answers.reasons),
+            repeat(False) if held_out is None else held_out.tolist(),
         )
     )
 

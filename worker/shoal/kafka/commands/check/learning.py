@@ -32,6 +32,7 @@ def check_learning(settings: Settings, model: Model, events: list[Event]) -> Ver
         yield from _check_joins(settings, asked, late)
         yield from _check_sources(settings, {*seen, *trained}, bool(trained))
     yield from _check_named_classes(settings, [*dict.fromkeys([*trained, *seen])])
+    yield from _check_acting(settings, model, events)
     if asked:
         yield from _rehearse(settings, model, _lessons(settings, asked, events), seen)
 
@@ -106,6 +107,29 @@ def _check_named_classes(settings: Settings, found: list[str]) -> Verdicts:
             yield failure(_SUBJECT, problem + hint)
         elif len(found) > 1:
             yield warning(_SUBJECT, f"{problem} It would be a class of its own.{listed}")
+
+
+def _check_acting(settings: Settings, model: Model, events: Sequence[Event]) -> Verdicts:
+    decision, default = (
+        model.decision if settings.decision.is_likeliest else settings.decision,
+        settings.labels.default,
+    )
+    says_so = (
+        settings.input.events.learn or settings.input.labels.learn or any(each.is_veto for each in events)
+    )
+    if decision.blocks is None and decision.positive is not None and default is not None and not says_so:
+        yield warning(
+            _SUBJECT,
+            f"Are the events that are flagged as {decision.positive} stopped? Then no label comes for them, they are "
+            f"learned as {class_name(default)}, and the model unlearns what it catches. Set decision.blocks=true with "
+            "a decision.holdout if they are, and decision.blocks=false if they are not.",
+        )
+    elif decision.blocks and not decision.holdout:
+        yield warning(
+            _SUBJECT,
+            "Every flagged event is stopped. Unless a review labels them, the model sees only what it misses, and "
+            "slowly forgets the rest. Set decision.holdout, and let the predictions marked `holdout` through.",
+        )
 
 
 def _respelt(name: str, known: Sequence[str]) -> str:

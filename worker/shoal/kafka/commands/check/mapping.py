@@ -62,8 +62,8 @@ def check_mapping(
     for name, path in (mapping.paths | ({"features": mapping.features} if mapping.features else {})).items():
         if all(value is None for value in extras.found_at(path, partial(values_at, records))):
             hint = suggestion(path, fields) if path not in fields else ""
-            # Labels may well be rare, or yet to come.
-            report = warning if (role, name) == ("events", "label") and not hint else failure
+            may_be_rare = (role, name) == ("events", "label") or name in ("weight", "learn")
+            report = warning if may_be_rare and not hint else failure
             yield report(
                 role, f"No record has a value at {path} (input.{role}.{name}).{hint or ' ' + _listed(fields)}"
             )
