@@ -66,12 +66,11 @@ class Backtest:
         self.failures: dict[str, str] = {}
         """What went wrong in each plugin that failed."""
         self.drifts: list[Drift] = []
-        self._start, self._conditions = (
-            start,
-            Conditions(scored_from=END_OF_TIME if start != Start() else None),
-        )
+        self._start = start
+        self._conditions = Conditions(scored_from=END_OF_TIME if start != Start() else None)
         self._pipeline, self._monitor = Pipeline(settings, simulates_blocks=True), None
         self._pipeline.add_partition(0, PartitionState())
+        self.history = self._pipeline.aggregates.history if self._pipeline.aggregates else None
         if watch_drift:
             from shoal.monitor.drift import DriftMonitor
 
@@ -84,6 +83,7 @@ class Backtest:
         if self.settings.forecast.period:
             yield self._step(Batch.of([])._replace(last=True), Replayed([], [], []))
         self._require_named_classes()
+        self._require_keys()
 
     def scores(self) -> dict[str, Any]:
         forecasts = self.forecast_scores.summary() if self.model.forecaster else {}
@@ -106,6 +106,11 @@ class Backtest:
             raise ShoalError(f"decision.{setting} names the class {name!r}, which no row has. {hint}")
         if default is not None and (spelled := other_spelling(class_name(default), classes)):
             raise ShoalError(f"labels.default is {default!r}, but the file spells that class {spelled!r}.")
+
+    def _require_keys(self) -> None:
+        for name, count in self.history.keyless.items() if self.history else ():
+            if count >= self.counts["answered"] > 0:
+                raise ShoalError(f"aggregates.by names {name!r}, but no row has a feature of that name.")
 
     def _after_warm_up(self, stretch: Replayed) -> list[Label | None]:
         """The truths to score by. The first row that counts says from which period the forecasts do."""
@@ -134,7 +139,7 @@ class Backtest:
         self.summary.add(outcome, classes.places(truths), classes.labels)
         require_classes(self.summary.names, self.settings)
         self.counts["after_wait"] += sum(delay > 1000 * self.settings.labels.wait for delay in stretch.delays)
-        self.counts.update(outcome.counts)
+        self.counts.update(outcome.counts, answered=len(outcome.answered))
         self.counts.update({f"refused_{limit}": count for limit, count in outcome.answers.refused.items()})
         if forecasted := outcome.forecasted:
             self.forecast_scores.add(forecasted.scores)

@@ -61,9 +61,8 @@ class Blocking:
         joined.counts.update(
             blocked=int((~kept).sum()), defaulted=-int(undone), held_out=int(self.held_out().sum())
         )
-        return joined._replace(
-            steps=self._as_run(joined.steps), origins=joined.origins[:, kept]
-        ), self._as_run(steps)
+        as_run, origins, repeats = self._as_run(joined.steps), joined.origins[:, kept], joined.repeats[kept]
+        return joined._replace(steps=as_run, origins=origins, repeats=repeats), self._as_run(steps)
 
     def _as_run(self, steps: Steps) -> Steps:
         factors = self._factors(steps)

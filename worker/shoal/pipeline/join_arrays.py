@@ -14,8 +14,9 @@ HAS_FEATURES, HAS_ID, LEARN_ONLY, ERASES, OBSERVES = 1, 2, 4, 8, 16
 NOT_NOTED, NOTED_WAITING = 0, 1
 # In place of the label of a record that says `learn: false`, and of that label's key.
 VETO, VETO_KEY = -2, 2
-BY_DEFAULT = 32
-"""Added to a planned action whose label is the default."""
+# Beside the model's actions. A step that only TELLS makes a held label known. One that is a REPEAT brings an event,
+# or else a late label, that an earlier step has brought. One BY_DEFAULT teaches the default label.
+TELLS, REPEAT, BY_DEFAULT = 8, 16, 32
 
 OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched", "dropped", "veto")
 FATES = ("expired", "defaulted", "sampled_out", "erased", "resent", "no_id", "withheld", "blocked")
@@ -54,6 +55,8 @@ class Rules(NamedTuple):
     max_labelled: int
     max_strays: int
     expires_strays: bool
+    tells_labels: bool
+    """Whether a label that the default holds back gets a step when it becomes known."""
     # From the conditions.
     read_until: int
     newest: int

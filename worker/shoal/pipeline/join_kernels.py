@@ -4,14 +4,17 @@ from shoal.kernels.arrays import Integers
 from shoal.kernels.compiled import inlined, leaf_kernel, part
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
 from shoal.pipeline import join_arrays as codes
-from shoal.pipeline.clock import advance
+from shoal.pipeline.clock import END_OF_TIME, advance
 from shoal.pipeline.join_arrays import Arrivals, Decisions, Due, Rules, Stores
+from shoal.pipeline.join_ids import has_come, knows, remember, repeats, veto, withhold
 from shoal.state import verbs
 from shoal.state.gauges import CLOCK, DEFAULTS_OWED, ERASED, SAMPLED_OUT
 from shoal.state.verbs import ANY_STAMP, PRIORITIES, OpenStore, expire, peek, put, size, take
 
 DEFAULTS_PER_RECORD = 4
 NO_CAUSE = -1
+TOLD = END_OF_TIME + 1
+"""In place of the time of a held label that has been made known."""
 
 
 @leaf_kernel
@@ -22,7 +25,7 @@ def route(records: Arrivals, places: Integers, due: Due, state: Stores, rules: R
         if records.partitions[i] == state.partition:
             clock = advance(state.gauges, records.times[i])
             while released < len(due.ids) and due.times[released] < clock:
-                _release(due.ids[released], clock - 1, i, state, out)
+                _release(due.ids[released], clock - 1, i, state, rules, out)
                 released += 1
             if size(state.waiting):
                 _expire_waiting(records, i, state, rules, out)
@@ -44,7 +47,7 @@ def claim(strays: Arrivals, state: Stores, rules: Rules, out: Decisions) -> None
 def catch_up(nothing: Arrivals, due: Due, state: Stores, rules: Rules, out: Decisions) -> None:
     """Between records, do what was held back for other partitions or for a label's time."""
     for key in due.ids:
-        _release(key, rules.events_until, NO_CAUSE, state, out)
+        _release(key, rules.events_until, NO_CAUSE, state, rules, out)
     state.gauges[DEFAULTS_OWED] = 0
     _expire_waiting(nothing, NO_CAUSE, state, rules, out)
 
@@ -80,7 +83,7 @@ def _take(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions
     elif records.traits[i] & codes.HAS_FEATURES or (
         records.traits[i] & codes.OBSERVES
         and records.labels[i] != codes.VETO
-        and not _knows(records.ids[i], state)
+        and not knows(records.ids[i], state)
     ):
         _take_example(records, i, state, rules, out)
     elif records.labels[i] != NO_LABEL:
@@ -91,27 +94,29 @@ def _take(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions
 def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     action = 0 if records.traits[i] & codes.LEARN_ONLY else PREDICT
     key, label_key = records.ids[i], records.label_keys[records.labels[i]]
+    repeat = codes.REPEAT if records.traits[i] & codes.HAS_ID and has_come(records, i, state) else 0
     if not records.traits[i] & codes.HAS_ID:
         action |= LEARN
     elif records.noted[i] != codes.NOT_NOTED and records.noted[i] != codes.NOTED_WAITING:
         out.counts[codes.DUPLICATE if records.noted[i] == label_key else codes.CHANGED] += 1
-    elif not _repeats(key, label_key, state, out):
+    elif not repeats(key, label_key, state, out):
         action |= LEARN
         now = max(state.gauges[CLOCK], records.times[i])
-        _remember(state.labelled, key, label_key, now, rules.max_labelled)
+        remember(state.labelled, key, label_key, now, rules.max_labelled)
         out.counts[codes.RESENT] += take(state.waiting, key).found
         out.counts[codes.DUPLICATE] += take(state.strays, key).found
     if action:
-        _plan(out, i, state, action, i, records.labels[i] if action & LEARN else NO_LABEL)
+        _plan(out, i, state, action | repeat, i, records.labels[i] if action & LEARN else NO_LABEL)
 
 
 @inlined
 def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
-    _plan(out, i, state, PREDICT, i, NO_LABEL)
+    resent = records.traits[i] & codes.HAS_ID != 0 and has_come(records, i, state)
+    _plan(out, i, state, PREDICT | codes.REPEAT * resent, i, NO_LABEL)
     key, stamp = records.ids[i], max(state.gauges[CLOCK], records.times[i])
     if not records.traits[i] & codes.HAS_ID:
         out.counts[codes.NO_ID] += 1
-    elif records.noted[i] != codes.NOT_NOTED or _knows(key, state):
+    elif resent:
         out.counts[codes.RESENT] += 1
     elif not _admits(key, state, rules, out):
         out.counts[codes.DROPPED] += take(state.strays, key).found
@@ -131,11 +136,12 @@ def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Dec
 @part
 def _take_vetoed(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     if not records.traits[i] & codes.LEARN_ONLY:
-        _plan(out, i, state, PREDICT, i, NO_LABEL)
+        resent = records.traits[i] & codes.HAS_ID != 0 and has_come(records, i, state)
+        _plan(out, i, state, PREDICT | codes.REPEAT * resent, i, NO_LABEL)
     out.counts[codes.WITHHELD] += 1
     if records.traits[i] & codes.HAS_ID:
         out.counts[codes.DROPPED] += take(state.strays, records.ids[i]).found
-        _withhold(records.ids[i], records.times[i], state, rules, out)
+        withhold(records.ids[i], records.times[i], state, rules, out)
 
 
 @part
@@ -173,9 +179,9 @@ def _offer(
 ) -> bool:
     """Give a label to its event, and say whether this partition knew the id. Events before `reached` are served."""
     if label == codes.VETO:
-        return _veto(records.ids[i], time, state, rules, out)
+        return veto(records.ids[i], time, state, rules, out)
     key, label_key, clock = records.ids[i], records.label_keys[label], state.gauges[CLOCK]
-    if _repeats(key, label_key, state, out):
+    if repeats(key, label_key, state, out):
         return True
     event, ahead = peek(state.waiting, key), time > max(clock, reached)
     if not event.found:
@@ -183,11 +189,14 @@ def _offer(
     if ahead and time > event.stamp + rules.wait:  # By its own time, its event will be gone.
         out.counts[codes.UNMATCHED] += 1
         return True
-    _remember(state.labelled, key, label_key, max(clock, time), rules.max_labelled)
+    remember(state.labelled, key, label_key, max(clock, time), rules.max_labelled)
     out.delays[out.counts[codes.MATCHED]] = max(0, (time or clock) - event.stamp)
     out.counts[codes.MATCHED] += 1
     # With a default, a label learned now would come a whole wait before those of its time, and outweigh them.
-    if ahead or rules.default_label != NO_LABEL:
+    if rules.tells_labels and not ahead:
+        put(state.held, key, label_key, TOLD, label)
+        _plan(out, i, state, codes.TELLS, event.source, label)
+    elif ahead or rules.default_label != NO_LABEL:
         put(state.held, key, label_key, time, label)
     else:
         _plan(out, i, state, LEARN_LATE, take(state.waiting, key).source, label)
@@ -195,58 +204,17 @@ def _offer(
 
 
 @part
-def _veto(key: int, time: int, state: Stores, rules: Rules, out: Decisions) -> bool:
-    """Say whether this partition knew the id. What has been learned cannot be taken back."""
-    first, waits = peek(state.labelled, key), peek(state.waiting, key).found
-    if waits:
-        out.counts[codes.VETOED] += 1
-        _withhold(key, time, state, rules, out)
-    elif first.found:
-        out.counts[codes.DUPLICATE if first.stamp == codes.VETO_KEY else codes.CHANGED] += 1
-    return waits or first.found
-
-
-@part
-def _withhold(key: int, time: int, state: Stores, rules: Rules, out: Decisions) -> None:
-    """Stop waiting, even with a label in hand, and remember the id so that no later one is learned."""
-    out.counts[codes.WITHHELD] += take(state.waiting, key).found
-    take(state.held, key)
-    take(state.labelled, key)
-    _remember(state.labelled, key, codes.VETO_KEY, max(state.gauges[CLOCK], time), rules.max_labelled)
-
-
-@part
-def _release(key: int, until: int, cause: int, state: Stores, out: Decisions) -> None:
-    """Learn a held label if its time has come."""
+def _release(key: int, until: int, cause: int, state: Stores, rules: Rules, out: Decisions) -> None:
+    """If a held label's time has come, learn it, or make it known."""
     held = peek(state.held, key)
     if held.found and held.owner <= until:
         take(state.held, key)
-        event = take(state.waiting, key)
-        if event.found:
+        event = peek(state.waiting, key) if rules.tells_labels else take(state.waiting, key)
+        if event.found and rules.tells_labels:
+            put(state.held, key, held.stamp, TOLD, held.source)
+            _plan(out, cause, state, codes.TELLS, event.source, held.source)
+        elif event.found:
             _plan(out, cause, state, LEARN_LATE, event.source, held.source)
-
-
-@inlined
-def _knows(key: int, state: Stores) -> bool:
-    return peek(state.waiting, key).found or peek(state.labelled, key).found
-
-
-@inlined
-def _repeats(key: int, label_key: int, state: Stores, out: Decisions) -> bool:
-    """Whether the id has had a label. The first one stands."""
-    first = peek(state.labelled, key)
-    if not first.found:
-        first = peek(state.held, key)
-    other = codes.DROPPED if first.stamp == codes.VETO_KEY else codes.CHANGED
-    out.counts[codes.DUPLICATE if first.stamp == label_key else other] += first.found
-    return first.found
-
-
-@part
-def _remember(labelled: OpenStore, key: int, label_key: int, time: int, limit: int) -> None:
-    while size(labelled) >= limit:
-        expire(labelled, ANY_STAMP)
-    put(labelled, key, label_key, time, 0)
 
 
 @inlined
@@ -266,9 +234,10 @@ def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: Rules, out:
         if not held.found:
             out.counts[codes.DEFAULTED] += 1
             default_key = records.label_keys[rules.default_label]
-            _remember(state.labelled, event.key, default_key, clock, rules.max_labelled)
+            remember(state.labelled, event.key, default_key, clock, rules.max_labelled)
         label = held.source if held.found else rules.default_label
-        _plan(out, i, state, LEARN_LATE + codes.BY_DEFAULT * (not held.found), event.source, label)
+        marks = codes.REPEAT * (held.owner == TOLD) if held.found else codes.BY_DEFAULT
+        _plan(out, i, state, LEARN_LATE | marks, event.source, label)
         state.gauges[DEFAULTS_OWED] += 1
 
 
