@@ -77,8 +77,13 @@ def test_two_classes_get_the_precision_recall_curve_and_the_thresholds(report):
     chances = [each["probabilities"]["true"] for each in scores["predictions"][500:]]
     precisions, recalls, _ = precision_recall_curve([row["label"] for row in rows[500:]], chances)
     drawn = [float(text[7:-1]) / 100 for text in page.locator("#curve .model title").all_text_contents()]
-    expected = [precisions[recalls >= step / 100 - 1e-9][-1] for step in range(1, 101)]
-    assert drawn == pytest.approx(expected, abs=0.006)
+    left, right = (
+        float(dot.get_attribute("cx")) for dot in page.locator("#curve .commonest_label circle").all()
+    )
+    assert len(drawn) > 90
+    for dot, precision in zip(page.locator("#curve .model circle").all(), drawn, strict=True):
+        recall = (float(dot.get_attribute("cx")) - left) / (right - left)
+        assert (abs(recalls - recall) + abs(precisions - precision)).min() < 0.001
     own = next(row for row in scores["thresholds"] if row["threshold"] == 0.5)
     assert page.locator("#thresholds .chosen td").all_inner_texts() == [
         f"{own['precision']:.3f}",

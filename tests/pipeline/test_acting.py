@@ -104,6 +104,28 @@ def test_a_blocked_event_gets_no_default_label_and_the_holdout_stands_for_it(siz
     schema("prediction").validate(next(each for each in worker.predictions if each.get("holdout")))
 
 
+def test_with_aggregates_too_batching_changes_nothing():
+    draw, runs = random.Random(0), []
+    records = [
+        {"features": {"x": n, "card": "a"}, "label": label, "at": 1}
+        for n, label in enumerate(["ok", "fraud"])
+    ]
+    for number in range(1500):
+        features = {"x": draw.random(), "card": draw.choice("abcdef")}
+        records.append(event(number, features=features, at=1 + number, weight=draw.choice([0, 0.5, 1, 1, 3])))
+        late = {"learn": False} if number % 9 == 0 else {"label": "fraud", "weight": draw.choice([None, 2])}
+        records += [{"id": number - 5, "at": 1 + number} | late] * (draw.random() < 0.4)
+    for size in (5000, 37):
+        runs.append(
+            worker := Offline(labels=DEFAULT, decision=BLOCKS | {"threshold": 0.3}, aggregates={"by": "card"})
+        )
+        for part in [records[:2], *(records[first : first + size] for first in range(2, len(records), size))]:
+            worker.serve(part)
+    assert min(runs[0].counts[name] for name in ("blocked", "held_out", "withheld", "thinned", "veto")) > 20
+    assert (runs[0].predictions, runs[0].counts) == (runs[1].predictions, runs[1].counts)
+    assert runs[0].model.pack() == runs[1].replica().pack()
+
+
 def test_an_event_keeps_the_fate_that_it_was_served_with():
     worker = Offline(labels=DEFAULT, decision=BLOCKS | {"holdout": 0})
     worker.serve([event(0, label="fraud"), event(1)])

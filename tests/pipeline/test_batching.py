@@ -52,12 +52,11 @@ limits = st.fixed_dictionaries(
     limits,
     st.dictionaries(st.integers(0, 80), st.integers(0, 2), max_size=25),
     decisions,
-    st.sampled_from([[], ["x"]]),
 )
-def test_however_the_stream_is_cut_and_disturbed_the_result_is_the_same(stream, limits, cuts, decision, by):
+def test_however_the_stream_is_cut_and_disturbed_the_result_is_the_same(stream, limits, cuts, decision):
     now = 1000
     stream = [record | {"at": (now := now + record["gap"])} for record in stream]
-    whole, cut = (Offline(labels=limits, decision=decision, aggregates={"by": by}) for _ in range(2))
+    whole, cut = (Offline(labels=limits, decision=decision) for _ in range(2))
     whole.serve(stream)
     for start, stop in pairwise(sorted({0, *cuts, len(stream)})):
         if cuts.get(start) == 1:
