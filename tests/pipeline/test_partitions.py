@@ -98,6 +98,12 @@ def test_waits_can_run_on_the_events_own_time_and_a_wrong_clock_is_counted():
     assert +stuck.misdated == {"behind": 1, "too_small": 1}
 
 
+def test_times_far_past_their_timestamps_expire_nothing():
+    now, worker = 1_800_000_000, Offline(labels={"clock": "time"})
+    worker.serve([event(n, at=now, time=(now + bool(n) * 900 * DAY) * 1000) for n in range(5)])
+    assert (worker.waiting, worker.counts["expired"]) == (5, 0)
+
+
 def test_a_silent_partition_follows_the_groups_time():
     worker = Offline(partitions=2, labels={"wait": "1d", "default": "no"})
     worker.serve([event(1, partition=1), event(2, partition=1), label(1, partition=1), *ticks(2 * DAY)])
@@ -153,6 +159,16 @@ def test_an_id_is_one_id_on_all_partitions(size):
     assert (len(worker.predictions), worker.waiting, worker.counts["resent"]) == (4, 0, 1)
 
 
+def test_ids_are_known_on_other_partitions_after_many_more_and_after_a_restart():
+    worker = Offline(partitions=5)
+    worker.model.paused = True
+    for shift in range(3):
+        serve(worker, [event(n, label="yes", partition=(n + shift) % 5) for n in range(12_000)], 3000)
+        if shift:
+            worker.restart()
+    assert worker.counts["duplicate"] == 24_000
+
+
 def test_an_id_without_a_key_is_one_id_on_all_replicas():
     (first, second), serve_on = replicas()
     for number in (0, 1):
@@ -173,6 +189,16 @@ def test_a_tombstone_erases_its_key_on_every_partition_but_nothing_newer():
     serve_on(0, [event(5, key="unread", at=15)])
     assert first.waiting == 0
     assert second.counts["tombstones"] == 4
+
+
+def test_a_tombstone_erases_open_periods_elsewhere_once():
+    worker = Offline(partitions=2, forecast={"horizon": 1, "period": "1d"})
+    periods = worker.pipeline.partitions[0].periods
+    worker.serve([event(1, entity="a", key="a", at=10)])
+    worker.serve([{"tombstone": True, "key": "a", "at": 20, "partition": 1}])
+    assert len(periods) == 0
+    worker.serve([event(2, entity="a", key="a", at=30)])
+    assert len(periods) == 1
 
 
 def test_entities_that_may_have_moved_to_new_partitions_are_counted_once():
@@ -196,6 +222,24 @@ def test_an_entitys_label_needs_no_features_to_be_forecast(named):
     late = {"id": "x", "entity": "a", "period": 40}
     assert len(bare.serve([late | {"features": {}}, late | {"label": 0}]).forecasts()) == 1
     assert bare.counts["matched"] == 1
+
+
+def test_a_stray_outlasts_the_batch_that_brings_its_event():
+    worker = Offline(partitions=2)
+    worker.serve([label(1, at=10, partition=LABELS_TOPIC)])
+    worker.conditions = Conditions(read_until=DAY * 1000, newest=DAY * 1000)
+    worker.serve([event(1, at=10, partition=1), *ticks(DAY)])
+    assert worker.learned() == [(1, "yes")]
+
+
+def test_no_stray_expires_before_every_partition_has_been_offered_it():
+    worker = Offline()
+    worker.conditions = Conditions(strays_offset=7, offered_until=7)
+    worker.serve([label(1), *ticks(DAY)])
+    assert worker.counts["unmatched"] == 0
+    worker.conditions = Conditions(strays_offset=9, offered_until=9)
+    worker.serve([])
+    assert worker.counts["unmatched"] == 1
 
 
 def test_a_replica_that_reads_only_labels_passes_them_on():

@@ -88,7 +88,7 @@ class LabelSettings(Section):
     remembered_ids: int = Field(default=500_000, ge=1, le=1 << 29)
     """An id is learned at most once among this many labelled ids, over all partitions."""
     erase_within: Seconds = 600
-    """How soon after a tombstone the state topic begins to be rewritten without what was erased."""
+    """How soon after a tombstone the state and aggregates topics begin to be rewritten without what was erased."""
     sample_overload: bool = True
     """Learn a weighted sample of the common classes when the replicas cannot keep up with the lessons."""
 
@@ -178,6 +178,10 @@ class Settings(Section):
         return ["events", "labels"] if self.topics.labels else ["events"]
 
     @property
+    def internal_roles(self) -> tuple[str, ...]:
+        return (*_INTERNAL_ROLES, "aggregates") if self.aggregates.by else _INTERNAL_ROLES
+
+    @property
     def input_topics(self) -> list[str]:
         return list(map(self.topic, self.input_roles))
 
@@ -202,7 +206,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        names = self.input_topics + [self.topic(role) for role in (*OUTPUTS, *_INTERNAL_ROLES)]
+        names = self.input_topics + [self.topic(role) for role in (*OUTPUTS, *self.internal_roles)]
         if shared := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"the topic {shared.pop()} is given two roles")
         return self

@@ -46,7 +46,9 @@ class Blocking:
             factors = self._factors(planned)
             steps.weights[:] = _capped(planned.weights * factors)
             steps.labels[:] = np.where(factors > 0, planned.labels, NO_LABEL)
-            self._note(answers := classifier.complete(prepared, until))
+            prepared, so_far = classifier.advance(prepared, until)
+            self._note(so_far)
+        answers = classifier.complete(prepared)
         steps.labels[:], steps.weights[:] = planned.labels, planned.weights
         return answers
 

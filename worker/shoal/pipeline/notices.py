@@ -45,7 +45,9 @@ def heed_erasures(
     if not len(erasures):
         return Counter()
     counts, found = Counter[str](), erasures.find(records.owners)
-    met, homes = found[found >= 0], records.homes[found >= 0]
+    places = np.flatnonzero(found >= 0)
+    places = places[records.times[places] <= untimed(erasures.spans(found[places]))[0]]
+    met, homes = found[places], records.homes[places]
     for number, state in partitions.items():
         if not len(entries := np.append(erasures.unseen_by(number), met[homes == number])):
             continue
@@ -70,9 +72,8 @@ def heed_erasures(
 def forget_old(shared: SharedState, rules: Rules) -> None:
     erasures = shared.erasures
     if len(erasures):
-        erasures.delete(
-            erasures.keys(erasures.older_than(min(rules.newest, rules.read_until) - rules.early_wait))
-        )
+        old = erasures.older_than(min(rules.newest, rules.read_until) - rules.early_wait)
+        erasures.delete(erasures.keys(old[erasures.owners(old) < rules.offered_until]))
     if 16 * len(shared.ids) > 17 * rules.max_labelled:
         shared.ids.delete(shared.ids.keys(shared.ids.live()[: -rules.max_labelled]))
 

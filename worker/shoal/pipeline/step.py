@@ -17,6 +17,7 @@ from shoal.pipeline.arrivals import arrivals_of, id_keys
 from shoal.pipeline.batch import Batch, Outcome
 from shoal.pipeline.blocking import Blocking
 from shoal.pipeline.clock import ALONE, END_OF_TIME, Conditions
+from shoal.pipeline.homes import Homes
 from shoal.pipeline.join import Join, Joined
 from shoal.pipeline.join_arrays import HAS_ID, Rules
 from shoal.pipeline.labels import BatchLabels
@@ -52,7 +53,7 @@ class Pipeline:
         self._partitions: dict[int, PartitionState] = {}
         self.partitions: Mapping[int, PartitionState] = self._partitions
         """Those that this replica serves."""
-        self.shared = SharedState()
+        self.shared, self._homes = SharedState(), Homes(self.partitions)
         self._settings, self._partition_count = settings, partition_count
         self._simulates_blocks = simulates_blocks
         self._random = np.random.default_rng()
@@ -71,6 +72,7 @@ class Pipeline:
     def add_partition(self, number: int, state: PartitionState) -> None:
         self._partitions[number] = state
         self.shared.rewind(number)
+        self._homes.reset()
 
     def drop_partition(self, number: int) -> None:
         del self._partitions[number]
@@ -100,7 +102,8 @@ class Pipeline:
         for state in () if batch.events else self._silent(conditions):
             state.gauges[CLOCK] = min(conditions.newest, conditions.read_until)
         weighed = weighed_places(batch.events)
-        records = arrivals_of(batch, labels, partitions, self.shared, self._settings, weighed)
+        homes = self._homes if self.partitions else Homes(partitions)
+        records = arrivals_of(batch, labels, homes, self.shared, self._settings, weighed)
         joined = Join(partitions, self.shared.strays).plan(batch, records, labels, rules)
         if self.aggregates:
             joined = self.aggregates.step(joined)
@@ -182,6 +185,7 @@ class Pipeline:
         for state in self.partitions.values():
             state.rollback()
         self.shared.rollback()
+        self._homes.reset()
         if self.aggregates:
             self.aggregates.rollback()
 
@@ -235,6 +239,7 @@ class Pipeline:
             read_until=conditions.read_until,
             newest=conditions.newest,
             strays_offset=conditions.strays_offset,
+            offered_until=conditions.offered_until,
             events_until=conditions.events_until,
             sampled_elsewhere=conditions.elsewhere.sampled_out,
         )

@@ -10,11 +10,13 @@ from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment, interrupted_by
 from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.ends import Ends
-from shoal.kafka.loop.inputs import Inputs, Source
+from shoal.kafka.loop.inputs import Source
 from shoal.kafka.loop.intake import Intake
 from shoal.kafka.loop.main_loop import MainLoop
 from shoal.kafka.loop.membership import membership
+from shoal.kafka.loop.merge import MergedInputs
 from shoal.kafka.loop.outbox import Outbox
+from shoal.kafka.loop.pace import Pace
 from shoal.kafka.loop.processor import Processor
 from shoal.kafka.loop.progress import ProgressWatch
 from shoal.kafka.loop.readiness import Readiness
@@ -24,6 +26,7 @@ from shoal.kafka.loop.topic_watch import TopicsChangedError, TopicWatch
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat, LogReader
 from shoal.kafka.registry import SchemaRegistry
+from shoal.kafka.storage.aggregates import AggregateLog
 from shoal.kafka.storage.lessons import LessonLog, Start
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import Writer
@@ -63,6 +66,9 @@ def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: 
         lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
         lessons.adopt(lasting.start, writer)
         strays = StrayLog(clients, hold(LogReader(clients, "strays")), pipeline.shared, beat)
+        aggregates = None
+        if stage := pipeline.aggregates:
+            aggregates = AggregateLog(clients, hold(LogReader(clients, "aggregates")), stage, beat)
 
         # Background work. Its threads end before the clients that they use are closed.
         observer = hold(closed_in_time(clients.observer()))
@@ -71,17 +77,19 @@ def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: 
         snapshots = SnapshotSchedule(clients, lessons, metrics, chores, until_closing)
 
         # An event's way.
-        inputs = Inputs(clients, instance, watch.compacted)
+        inputs = MergedInputs(clients, instance, watch.compacted, registry)
         intake = Intake(clients, inputs, writer, registry, metrics)
         transaction = Transaction(
             events_topic=events_topic,
             inputs=inputs,
+            pace=Pace(settings, sources, inputs, pipeline),
             pipeline=pipeline,
             replica=lessons.replica,
             processor=Processor(intake, pipeline, lessons.replica, outbox, beside),
             alert_turns=AlertTurns(clients, alerts, outbox, partition_count, chores, until_closing),
             assignment=Assignment(clients, watch.ids, inputs, pipeline, metrics, restores, beat),
             strays=strays,
+            aggregates=aggregates,
             writer=writer,
             watch=watch,
             budget=lasting.budget,
