@@ -44,7 +44,7 @@ class Singles:
         self, model: Classifier, x: Mapping[Any, Any], label: Label, id: Hashable, weight: float
     ) -> None:
         view = self._views.get(id)
-        row = self._prepared(model, x, with_texts=self._has_predicted) if weight == 1 else None
+        row = self._prepared(model, x, self._has_predicted) if weight == 1 else None
         self._has_predicted = False
         if row and view:
             row.view[:] = view
@@ -67,7 +67,7 @@ class Singles:
 
     def predict_quickly(self, model: Classifier, x: Mapping[Any, Any], id: Hashable) -> PreparedRow | None:
         self._has_predicted = True
-        if row := self._prepared(model, x, with_texts=True):
+        if row := self._prepared(model, x, True):
             if row.features is not self._checked_names:
                 require_known_features(model, row.features)
                 self._checked_names = row.features
@@ -92,7 +92,7 @@ class Singles:
         if self._lessons:
             self.flush(model)
         try:
-            return model.row(names, kind) if math.isfinite(sum(numbers, 0.0)) else None
+            return model.row(self._last_names, kind) if math.isfinite(sum(numbers, 0.0)) else None
         except OverflowError:
             return None
 
