@@ -54,7 +54,7 @@ class Blocking:
 
     def held_out(self) -> NDArray[np.bool_]:
         """For each answer."""
-        return np.logical_and(self._flagged, self._let_through[self._answered])
+        return np.asarray(self._flagged & self._let_through[self._answered])
 
     def settle(self, joined: Joined, steps: Steps) -> tuple[Joined, Steps]:
         """The join and the steps as they were run: without the blocked lessons, and with the holdout's weights."""
