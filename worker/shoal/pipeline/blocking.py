@@ -46,9 +46,8 @@ class Blocking:
             factors = self._factors(planned)
             steps.weights[:] = _capped(planned.weights * factors)
             steps.labels[:] = np.where(factors > 0, planned.labels, NO_LABEL)
-            prepared, so_far = classifier.advance(prepared, until)
-            self._note(so_far)
-        answers = classifier.complete(prepared)
+            prepared, answers = classifier.advance(prepared, self._decision, until)
+            self._note(answers)
         steps.labels[:], steps.weights[:] = planned.labels, planned.weights
         return answers
 

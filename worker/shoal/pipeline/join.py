@@ -11,7 +11,7 @@ from shoal.errors import DamagedError
 from shoal.formats.strays import timed
 from shoal.formats.waiting import Predicted
 from shoal.kernels.arrays import Floats, Integers
-from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Steps
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, Steps, Table
 from shoal.pipeline import join_arrays as codes
 from shoal.pipeline import join_kernels as kernels
 from shoal.pipeline.arrivals import arrivals_of_strays
@@ -49,6 +49,8 @@ class Joined(NamedTuple):
     counts: Counter[str]
     repeats: NDArray[np.bool_]
     """Whether each step is a REPEAT."""
+    stored: Table | None = None
+    """The rows' features as they wait, if the model may not see them all."""
 
 
 class Join(NamedTuple):
@@ -88,7 +90,7 @@ class Join(NamedTuple):
         """Store what now waits. Returns the row of each event that got its label, that label, and its weight."""
         for state in self.partitions.values():
             if len(rows := state.waiting.pending):
-                store_events(state, joined.rows.take(rows))
+                store_events(state, joined.rows._replace(table=joined.stored or joined.rows.table).take(rows))
             if len(held := state.held.pending):
                 if (told := held < 0).any():
                     held[told] = joined.labels.unpacked(state.held.payloads(~held[told]))
