@@ -120,13 +120,12 @@ def test_only_a_first_run_says_that_it_compiles(tmp_path):
     script = """
         import numpy
         from shoal.cli.terminal import mention_compiling
-        from shoal.pipeline.clock import ALONE
         from shoal.pipeline.join_arrays import Rules
         from shoal.pipeline.join_kernels import expire_strays
         from shoal.state.store import Store
 
         mention_compiling()
-        expire_strays(Store().open(), 0, Rules(*[0] * (len(Rules._fields) - 1), ALONE), numpy.zeros(12, int))
+        expire_strays(Store().open(), 0, Rules(*[0] * len(Rules._fields)), numpy.zeros(32, int))
     """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     said = [
