@@ -12,8 +12,9 @@ from shoal.telemetry.metrics import Metrics
 log = structlog.get_logger()
 
 _SMALLEST, _LARGEST = 4 << 10, 128 << 20
-# A quota lets about ten seconds' worth through at once. Growing faster would overshoot it by a whole time-out.
-_GROWTH, _CUT = 1.25, 8
+_GROWTH, _CUT = 2, 8
+_WARY_GROWTH = 1.25
+"""A quota lets about ten seconds' worth through at once. Growing faster would overshoot it by a whole time-out."""
 _SLOW_SHARE = 0.2
 """Of the transaction's time-out."""
 _RECENT_SECONDS = 60.0
@@ -56,14 +57,15 @@ class Budget:
         if effort.seconds > self._slow and self._is_throttled:
             self._shrink(effort.bytes * self._slow / effort.seconds)
         elif effort.bytes * 4 > self._bytes or self.records_left <= 0:
-            self._resize(self._bytes * _GROWTH)
+            wary = self._is_throttled or effort.seconds > self._slow
+            self._resize(self._bytes * (_WARY_GROWTH if wary else _GROWTH))
         if effort.bytes:
             self._failures = 0
         self._settle(effort)
 
     def failed(self, effort: Effort) -> None:
         self._failures += 1
-        if effort.seconds > self._slow:
+        if effort.seconds > 2 * self._slow:  # Else its size was not the cause.
             self._shrink(min(self._bytes, effort.bytes) / _CUT)
             log.warning(
                 "a transaction took too long, so the next will be smaller",
