@@ -36,9 +36,16 @@ def test_under_a_quota_a_backlog_and_a_checkpoint_go_through_in_smaller_transact
     checkpoint = deployment.end("state")
     deployment.produce(None, key="0")  # A tombstone asks for a checkpoint, which the topic is trimmed behind.
     deployment.flush()
-    eventually(lambda: deployment.read("state")[0].offset() >= checkpoint, pause=0.5)
     assert worker.logs("throttle the worker's writes")
     assert worker.metric("shoal_throttled_seconds_total") > 0
+
+    def is_under_way():
+        return any("shoal.checkpoint" in dict(each.headers()) for each in deployment.read("state"))
+
+    eventually(is_under_way, pause=0.1)
+    worker.kill()  # The erasure must not be forgotten.
+    deployment.start(IMPATIENT, "labels.erase_within=1ms")
+    eventually(lambda: deployment.read("state")[0].offset() >= checkpoint, 120, pause=0.5)
 
 
 def test_each_standstill_shows_as_not_ready_and_ends_by_itself(kafka, deployment):

@@ -24,6 +24,8 @@ log = structlog.get_logger()
 
 _INPUT_HEADER = "shoal.input"
 """On each record of the state, the id of the topic that its input offset belongs to."""
+_CHECKPOINT_HEADER = "shoal.checkpoint"
+"""While a checkpoint is under way, the offset up to which the topic will be trimmed."""
 
 
 class Restored(NamedTuple):
@@ -91,10 +93,11 @@ def restore_partition(
 def _read_state(
     reader: LogReader, partition: int, heartbeat: Heartbeat
 ) -> tuple[PartitionState, Place | None]:
+    first = 0
     last: Message | None = None
 
     def blocks() -> Iterator[bytes]:
-        nonlocal last
+        nonlocal first, last
         first, end = reader.bounds(heartbeat)
         reader.seek(first)
         assembler = Assembler()
@@ -111,8 +114,11 @@ def _read_state(
             raise ShoalError(f"Cannot restore partition {partition} of {reader.topic}. {error}") from error
         if last is None or state.input_offset is None:
             return state, None
-        noted = dict(headers_of(last)).get(_INPUT_HEADER) or b""
-        return state, Place(state.input_offset, noted.decode(errors="replace"))
+        noted = {name: (value or b"").decode(errors="replace") for name, value in headers_of(last)}
+        if (checkpoint := noted.get(_CHECKPOINT_HEADER, "")).isdecimal() and int(checkpoint) > first:
+            state.gauges[ERASED] = 1  # The checkpoint was cut short, and may have been meant to erase.
+            state.commit()
+        return state, Place(state.input_offset, noted.get(_INPUT_HEADER, ""))
 
 
 class StateLog:
@@ -126,6 +132,8 @@ class StateLog:
     def write(self, writer: Writer, place: Place, slice_bytes: int) -> int:
         """Returns how many bytes of a checkpoint it wrote."""
         state, headers = self._state, [(_INPUT_HEADER, place.topic_id.encode())]
+        if self._checkpoint_offset is not None:
+            headers.append((_CHECKPOINT_HEADER, b"%d" % self._checkpoint_offset))
         blocks = [state.next_slice(slice_bytes)] if state.checkpointing else []
         checkpoint_bytes = sum(map(len, blocks))
         if blocks or state.changed or state.input_offset != place.offset:
