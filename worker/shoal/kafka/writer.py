@@ -165,7 +165,7 @@ class Writer:
             self._insist(self._producer.begin_transaction)
             self._open, self._failure, self._began = True, None, time.monotonic()
         try:
-            with self._timed():
+            with self._calling():
                 write()
         except KafkaException as error:
             self._raise_if_permanent(error.args[0])
@@ -176,7 +176,7 @@ class Writer:
         deadline = time.monotonic() + _LONGEST_WAIT
         while True:
             try:
-                with self._timed():
+                with self._calling():
                     return call()
             except KafkaException as exception:
                 error = exception.args[0]
@@ -192,10 +192,12 @@ class Writer:
                 self._heartbeat()
 
     @contextmanager
-    def _timed(self) -> Iterator[None]:
+    def _calling(self) -> Iterator[None]:
         started = time.monotonic()
         try:
             yield
+        except SystemError as error:  # The client runs further callbacks while a fatal error is being raised.
+            raise FencedError(str(error.__cause__ or error)) from error
         finally:
             self._effort.seconds += time.monotonic() - started
 
@@ -204,7 +206,7 @@ class Writer:
         return f"{error.str()} ({self._failure.str()})" if self._failure else error.str()
 
     def _raise_if_permanent(self, error: KafkaError) -> None:
-        with suppress(KafkaException):  # A fenced producer raises here too.
+        with suppress(KafkaException, SystemError):  # A fenced producer raises here too.
             self._producer.poll(0)
         if refusal := self._clients.compression_refusal(self._failure):
             raise FencedError(refusal)
