@@ -197,7 +197,7 @@ class Writer:
         try:
             yield
         except SystemError as error:  # The client runs further callbacks while a fatal error is being raised.
-            raise FencedError(str(error.__cause__ or error)) from error
+            raise FencedError("the producer was fenced, or its transaction timed out") from error
         finally:
             self._effort.seconds += time.monotonic() - started
 
