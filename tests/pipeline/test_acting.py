@@ -8,6 +8,7 @@ import pytest
 from shoal import Classifier, Decision
 from shoal.pipeline.batch import LABELS_TOPIC
 from tests.rig.offline import Offline
+from tests.rig.streams import labelled_events
 
 DEFAULT = {"wait": 100, "default": "ok"}
 BLOCKS = {"positive": "fraud", "blocks": True, "holdout": 0.25}
@@ -73,6 +74,15 @@ def test_weights_shift_the_probabilities_by_their_ratio(heavy, light, named):
     )
     assert worker.counts["thinned"] == pytest.approx(labels.count("b") * (1 - light), abs=70)
     assert worker.counts["thinned"] + worker.counts["learned"] == 4000
+
+
+def test_the_heaviest_weights_leave_a_sound_model():
+    events = [each | {"weight": 1 if each["id"] % 20 else 1000} for each in labelled_events(3000)]
+    worker = served(events, 1000)
+    assert all(
+        sum(each["probabilities"].values()) == pytest.approx(1, abs=1e-4) for each in worker.predictions[1:]
+    )
+    assert mean(worker.right[-1000:]) > 0.7
 
 
 def blocking(size, **decision):

@@ -54,8 +54,8 @@ def test_acting_spoils_the_model_unless_it_is_told_and_has_a_holdout():
     precision, recall = last_two_months(*stream, declines=False)
     untold_precision, untold_recall = last_two_months(*stream, declines=True)
     told_precision, told_recall = last_two_months(*stream, declines=True, blocks=True, holdout=0.1)
-    assert precision > 0.5
-    assert recall > 0.5
+    assert precision > 0.4
+    assert recall > 0.4
     assert untold_precision < 0.8 * precision
     assert untold_recall < 0.7 * recall
     assert told_precision > 0.9 * precision

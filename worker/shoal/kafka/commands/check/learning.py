@@ -140,8 +140,8 @@ def _check_acting(settings: Settings, model: Model, events: Sequence[Event]) -> 
     elif decision.blocks and not decision.holdout:
         yield warning(
             _SUBJECT,
-            "Every flagged event is stopped. Unless a review labels them, the model sees only what it misses, and "
-            "slowly forgets the rest. Set decision.holdout, and let the predictions marked `holdout` through.",
+            "Every flagged event is stopped. Unless a review labels them, the model never finds out that it flags "
+            "something wrongly. Set decision.holdout, and let the predictions marked `holdout` through.",
         )
 
 
