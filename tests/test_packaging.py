@@ -26,7 +26,7 @@ UV = [sys.executable, "-m", "uv", "--quiet"]
 
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done
 
 
@@ -98,6 +98,11 @@ def test_a_plain_install_runs_every_command(source, lowest, tmp_path, monkeypatc
 
     if lowest:
         use_the_extras(python)
+        # Reading records leans hardest on the libraries' details.
+        run(*UV, "pip", "install", "--python", python, "pytest", "pytest-timeout", "hypothesis", "jsonschema")
+        run(
+            python, "-m", "pytest", "-x", "-p", "no:cacheprovider", "--basetemp=inner", ROOT / "tests/records"
+        )
     assert "backtest" in run(shoal, "--help").stdout
 
     done = run(shoal, "backtest", rows, "--json", "--report", "report.html", "--save", "model")
