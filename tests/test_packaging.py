@@ -26,7 +26,7 @@ UV = [sys.executable, "-m", "uv", "--quiet"]
 
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done
 
 
@@ -98,6 +98,11 @@ def test_a_plain_install_runs_every_command(source, lowest, tmp_path, monkeypatc
 
     if lowest:
         use_the_extras(python)
+        # Reading records leans hardest on the libraries' details.
+        run(*UV, "pip", "install", "--python", python, "pytest", "pytest-timeout", "hypothesis", "jsonschema")
+        run(
+            python, "-m", "pytest", "-x", "-p", "no:cacheprovider", "--basetemp=inner", ROOT / "tests/records"
+        )
     assert "backtest" in run(shoal, "--help").stdout
 
     done = run(shoal, "backtest", rows, "--json", "--report", "report.html", "--save", "model")
@@ -120,13 +125,12 @@ def test_only_a_first_run_says_that_it_compiles(tmp_path):
     script = """
         import numpy
         from shoal.cli.terminal import mention_compiling
-        from shoal.pipeline.clock import ALONE
         from shoal.pipeline.join_arrays import Rules
         from shoal.pipeline.join_kernels import expire_strays
         from shoal.state.store import Store
 
         mention_compiling()
-        expire_strays(Store().open(), 0, Rules(*[0] * (len(Rules._fields) - 1), ALONE), numpy.zeros(12, int))
+        expire_strays(Store().open(), 0, Rules(*[0] * len(Rules._fields)), numpy.zeros(32, int))
     """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     said = [

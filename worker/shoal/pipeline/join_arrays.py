@@ -12,15 +12,17 @@ from shoal.state.verbs import OpenStore
 HAS_FEATURES, HAS_ID, LEARN_ONLY, ERASES, OBSERVES = 1, 2, 4, 8, 16
 # What other replicas have noted of an id, unless it is the key of its label.
 NOT_NOTED, NOTED_WAITING = 0, 1
+# In place of the label of a record that says `learn: false`, and of that label's key.
+VETO, VETO_KEY = -2, 2
 # Beside the model's actions. A step that only TELLS makes a held label known. One that is a REPEAT brings an event,
-# or else a late label, that an earlier step has brought.
-TELLS, REPEAT = 8, 16
+# or else a late label, that an earlier step has brought. One BY_DEFAULT teaches the default label.
+TELLS, REPEAT, BY_DEFAULT = 8, 16, 32
 
-OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched", "dropped")
-FATES = ("expired", "defaulted", "sampled_out", "erased", "resent", "no_id")
-MATCHED, STRAY, DUPLICATE, CHANGED, UNMATCHED, DROPPED = range(6)
-EXPIRED, DEFAULTED, SAMPLED, REMOVED, RESENT, NO_ID = range(6, 12)
-PLANNED = 12  # A further place in `Decisions.counts`: the number of steps.
+OUTCOMES = ("matched", "stray", "duplicate", "changed", "unmatched", "dropped", "veto")
+FATES = ("expired", "defaulted", "sampled_out", "erased", "resent", "no_id", "withheld", "blocked")
+MATCHED, STRAY, DUPLICATE, CHANGED, UNMATCHED, DROPPED, VETOED = range(7)
+EXPIRED, DEFAULTED, SAMPLED, REMOVED, RESENT, NO_ID, WITHHELD, BLOCKED = range(7, 15)
+PLANNED = 15  # A further place in `Decisions.counts`: the number of steps.
 
 
 class Arrivals(NamedTuple):

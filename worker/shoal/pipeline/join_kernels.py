@@ -6,6 +6,7 @@ from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
 from shoal.pipeline import join_arrays as codes
 from shoal.pipeline.clock import END_OF_TIME, advance
 from shoal.pipeline.join_arrays import Arrivals, Decisions, Due, Rules, Stores
+from shoal.pipeline.join_ids import has_come, knows, remember, repeats, veto, withhold
 from shoal.state import verbs
 from shoal.state.gauges import CLOCK, DEFAULTS_OWED, ERASED, SAMPLED_OUT
 from shoal.state.verbs import ANY_STAMP, PRIORITIES, OpenStore, expire, peek, put, size, take
@@ -77,10 +78,14 @@ def _take(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions
         _plan(out, i, state, 0, i, NO_LABEL)
         state.gauges[ERASED] = 1
         out.counts[codes.REMOVED] += verbs.erase(state.waiting, records.owners[i], state.held)
+    elif records.labels[i] == codes.VETO and records.traits[i] & codes.HAS_FEATURES:
+        _take_vetoed(records, i, state, rules, out)
     elif records.traits[i] & codes.HAS_FEATURES and records.labels[i] == NO_LABEL:
         _take_event(records, i, state, rules, out)
     elif records.traits[i] & codes.HAS_FEATURES or (
-        records.traits[i] & codes.OBSERVES and not _knows(records.ids[i], state)
+        records.traits[i] & codes.OBSERVES
+        and records.labels[i] != codes.VETO
+        and not knows(records.ids[i], state)
     ):
         _take_example(records, i, state, rules, out)
     elif records.labels[i] != NO_LABEL:
@@ -91,15 +96,15 @@ def _take(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions
 def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     action = 0 if records.traits[i] & codes.LEARN_ONLY else PREDICT
     key, label_key = records.ids[i], records.label_keys[records.labels[i]]
-    repeat = codes.REPEAT if records.traits[i] & codes.HAS_ID and _has_come(records, i, state) else 0
+    repeat = codes.REPEAT if records.traits[i] & codes.HAS_ID and has_come(records, i, state) else 0
     if not records.traits[i] & codes.HAS_ID:
         action |= LEARN
     elif records.noted[i] != codes.NOT_NOTED and records.noted[i] != codes.NOTED_WAITING:
         out.counts[codes.DUPLICATE if records.noted[i] == label_key else codes.CHANGED] += 1
-    elif not _repeats(key, label_key, state, out):
+    elif not repeats(key, label_key, state, out):
         action |= LEARN
         now = max(state.gauges[CLOCK], records.times[i])
-        _remember(state.labelled, key, label_key, now, rules.max_labelled)
+        remember(state.labelled, key, label_key, now, rules.max_labelled)
         out.counts[codes.RESENT] += take(state.waiting, key).found
         out.counts[codes.DUPLICATE] += take(state.strays, key).found
     if action:
@@ -108,7 +113,7 @@ def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: D
 
 @inlined
 def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
-    resent = records.traits[i] & codes.HAS_ID != 0 and _has_come(records, i, state)
+    resent = records.traits[i] & codes.HAS_ID != 0 and has_come(records, i, state)
     _plan(out, i, state, PREDICT | codes.REPEAT * resent, i, NO_LABEL)
     key, stamp = records.ids[i], max(state.gauges[CLOCK], records.times[i])
     if not records.traits[i] & codes.HAS_ID:
@@ -131,11 +136,24 @@ def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Dec
 
 
 @part
+def _take_vetoed(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
+    if not records.traits[i] & codes.LEARN_ONLY:
+        resent = records.traits[i] & codes.HAS_ID != 0 and has_come(records, i, state)
+        _plan(out, i, state, PREDICT | codes.REPEAT * resent, i, NO_LABEL)
+    out.counts[codes.WITHHELD] += 1
+    if records.traits[i] & codes.HAS_ID:
+        out.counts[codes.DROPPED] += take(state.strays, records.ids[i]).found
+        withhold(records.ids[i], records.times[i], state, rules, out)
+
+
+@part
 def _take_label(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     key, time = records.ids[i], records.times[i]
     reached = time if records.partitions[i] == state.partition else rules.events_until
     if _offer(records, i, records.labels[i], time, reached, state, rules, out):
         return
+    if records.labels[i] == codes.VETO:  # It overrules a label that came before it.
+        out.counts[codes.DROPPED] += take(state.strays, key).found
     if peek(state.strays, key).found:
         out.counts[codes.DUPLICATE] += 1
     elif verbs.priority(key) < min(state.gauges[SAMPLED_OUT], rules.sampled_elsewhere):
@@ -162,8 +180,10 @@ def _offer(
     out: Decisions,
 ) -> bool:
     """Give a label to its event, and say whether this partition knew the id. Events before `reached` are served."""
+    if label == codes.VETO:
+        return veto(records.ids[i], time, state, rules, out)
     key, label_key, clock = records.ids[i], records.label_keys[label], state.gauges[CLOCK]
-    if _repeats(key, label_key, state, out):
+    if repeats(key, label_key, state, out):
         return True
     event, ahead = peek(state.waiting, key), time > max(clock, reached)
     if not event.found:
@@ -171,7 +191,7 @@ def _offer(
     if ahead and time > event.stamp + rules.wait:  # By its own time, its event will be gone.
         out.counts[codes.UNMATCHED] += 1
         return True
-    _remember(state.labelled, key, label_key, max(clock, time), rules.max_labelled)
+    remember(state.labelled, key, label_key, max(clock, time), rules.max_labelled)
     out.delays[out.counts[codes.MATCHED]] = max(0, (time or clock) - event.stamp)
     out.counts[codes.MATCHED] += 1
     # With a default, a label learned now would come a whole wait before those of its time, and outweigh them.
@@ -200,33 +220,6 @@ def _release(key: int, until: int, cause: int, state: Stores, rules: Rules, out:
 
 
 @inlined
-def _has_come(records: Arrivals, i: int, state: Stores) -> bool:
-    return bool(records.noted[i] != codes.NOT_NOTED or _knows(records.ids[i], state))
-
-
-@inlined
-def _knows(key: int, state: Stores) -> bool:
-    return peek(state.waiting, key).found or peek(state.labelled, key).found
-
-
-@inlined
-def _repeats(key: int, label_key: int, state: Stores, out: Decisions) -> bool:
-    """Whether the id has had a label. The first one stands."""
-    first = peek(state.labelled, key)
-    if not first.found:
-        first = peek(state.held, key)
-    out.counts[codes.DUPLICATE if first.stamp == label_key else codes.CHANGED] += first.found
-    return first.found
-
-
-@part
-def _remember(labelled: OpenStore, key: int, label_key: int, time: int, limit: int) -> None:
-    while size(labelled) >= limit:
-        expire(labelled, ANY_STAMP)
-    put(labelled, key, label_key, time, 0)
-
-
-@inlined
 def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     clock = state.gauges[CLOCK]
     before = min(clock, rules.read_until) - rules.wait
@@ -243,9 +236,10 @@ def _expire_waiting(records: Arrivals, i: int, state: Stores, rules: Rules, out:
         if not held.found:
             out.counts[codes.DEFAULTED] += 1
             default_key = records.label_keys[rules.default_label]
-            _remember(state.labelled, event.key, default_key, clock, rules.max_labelled)
+            remember(state.labelled, event.key, default_key, clock, rules.max_labelled)
         label = held.source if held.found else rules.default_label
-        _plan(out, i, state, LEARN_LATE | codes.REPEAT * (held.owner == TOLD), event.source, label)
+        marks = codes.REPEAT * (held.owner == TOLD) if held.found else codes.BY_DEFAULT
+        _plan(out, i, state, LEARN_LATE | marks, event.source, label)
         state.gauges[DEFAULTS_OWED] += 1
 
 

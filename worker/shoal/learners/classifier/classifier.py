@@ -87,7 +87,15 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
         return table, steps, job, Collector(self._memory.common, len(steps.rows), explain)
 
     def complete(self, prepared: Prepared, decision: Decision) -> Answers:
+        return self.advance(prepared, decision)[1]
+
+    def advance(
+        self, prepared: Prepared, decision: Decision, until: int | None = None
+    ) -> tuple[Prepared, Answers]:
+        """Halt before the step `until`. Gives what to go on from, and the answers so far."""
         table, steps, job, collector = prepared
+        if until is not None:
+            job = job._replace(**{name: getattr(steps, name)[:until] for name in Steps._fields[1:]})
         while (outcome := self._take_steps(self._current_handle().addresses, job, collector.results)) != DONE:
             if outcome == MALFORMED:
                 raise ValueError("the table and its steps do not fit together")
@@ -105,7 +113,7 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
                 job = job._replace(feature_places=self._features.places(table.names))
             if reads != self._reads():
                 job = job._replace(wording=self._wording_of(table))
-        return collector.answers(self._features, self.classes)
+        return (table, steps, job, collector), collector.answers(self._features, self.classes)
 
     def row(self, features: tuple[str, ...], kind: type[PreparedRow] = PreparedRow) -> PreparedRow:
         """The quick way for single rows of these features. Ask for it anew after each `run`."""
