@@ -43,7 +43,8 @@ def test_the_endpoints_report_the_work_and_listen_on_loopback_only(deployment):
     worker.ready().wait_for("shoal_model_lessons", 2000)
     predictions = deployment.records("predictions")
     right = [p["predicted"] == event["label"] for p, event in zip(predictions, events, strict=True)]
-    assert worker.metric("shoal_predictions_total") == worker.metric("shoal_scored_total") == 2000
+    assert worker.metric("shoal_predictions_total") == 2000
+    assert (worker.metric("shoal_scored_total"), worker.metric("shoal_unanswered_total")) == (1999, 1)
     assert worker.metric("shoal_correct_total") == sum(right)
     assert worker.metric("shoal_model_size", part="classes") == 3
     assert [sample.value for sample in worker.samples() if sample.name == "shoal_lag_records"] == [0]

@@ -77,7 +77,7 @@ def answers(learner, model):
 
 
 def test_every_public_learner_is_checked():
-    public = {kind for name in shoal.__all__ if hasattr(kind := getattr(shoal, name), "learn_one")}
+    public = {kind for name in shoal.__all__ if hasattr(kind := getattr(shoal, name), "predict_one")}
     assert public == {learner.kind for learner in LEARNERS.values()}
 
 
