@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,6 +20,7 @@ features = st.dictionaries(
 )
 weights = st.sampled_from([0, 0.5, 1, 2.5])
 decisions = st.sampled_from([{}, {"positive": "a", "threshold": 0.05, "blocks": True, "holdout": 0.5}])
+aggregates = st.sampled_from([{}, {"by": ["x"]}, {"by": ["x", "y"], "hidden": ["y"], "windows": [10]}])
 common = {"id": ids, "key": st.integers(0, 3), "gap": st.sampled_from([0, 1, 1, 7, -3, 500, -500])}
 records = st.one_of(
     st.fixed_dictionaries(common | {"features": features}),
@@ -46,17 +48,18 @@ limits = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=100)
+@settings(max_examples=200)
 @given(
     st.lists(records, min_size=20, max_size=80),
     limits,
     st.dictionaries(st.integers(0, 80), st.integers(0, 2), max_size=25),
     decisions,
+    aggregates,
 )
-def test_however_the_stream_is_cut_and_disturbed_the_result_is_the_same(stream, limits, cuts, decision):
+def test_however_the_stream_is_cut_and_disturbed_the_result_is_the_same(stream, limits, cuts, decision, kept):
     now = 1000
     stream = [record | {"at": (now := now + record["gap"])} for record in stream]
-    whole, cut = (Offline(labels=limits, decision=decision) for _ in range(2))
+    whole, cut = (Offline(labels=limits, decision=decision, aggregates=kept) for _ in range(2))
     whole.serve(stream)
     for start, stop in pairwise(sorted({0, *cuts, len(stream)})):
         if cuts.get(start) == 1:
@@ -92,6 +95,34 @@ def test_every_record_ends_under_exactly_one_outcome(placed, limits, size, decis
     of_labels = ("matched", "duplicate", "changed", "unmatched", "dropped", "veto")
     ended = sum(worker.counts[name] for name in ("tombstones", *of_events, *of_labels))
     assert ended + worker.waiting + len(worker.pipeline.shared.strays) == len(stream)
+
+
+@pytest.mark.parametrize(
+    "decision", [{}, {"positive": "a", "threshold": 0.3, "blocks": True, "holdout": 0.5}]
+)
+def test_features_and_classes_that_appear_late_show_in_no_earlier_aggregates(decision):
+    stream = []
+    for n in range(60):
+        values = {"x": n % 3, "code": n % 4 if n < 30 else "red"} | ({"amount": n} if n >= 20 else {})
+        event, label = (
+            {"id": n, "at": 1000 + n, "features": values},
+            {"label": "c" if n == 40 else "ab"[n % 2]},
+        )
+        stream += [event, {"id": n, "at": 1000 + n} | label] if n % 5 else [event | label]
+    runs = []
+    for size in (len(stream), 7, 1):
+        worker, names = Offline(aggregates={"by": ["x"]}, decision=decision), []
+        for first in range(0, len(stream), size):
+            outcome = worker.serve(stream[first : first + size])
+            table = outcome.table
+            for row in outcome.answered:
+                names.append(
+                    [table.names[at] for at in table.columns[table.starts[row] : table.starts[row + 1]]]
+                )
+        for name, since in {"mean.amount.1d": 20, "new.code": 30, "share.c.1d": 41}.items():
+            assert [f"aggregates.x.{name}" in row for row in names] == [n >= since for n in range(60)]
+        runs.append((worker.predictions, worker.model.pack()))
+    assert runs[0] == runs[1] == runs[2]
 
 
 def test_a_full_model_is_the_same_at_every_batch_size():

@@ -10,11 +10,11 @@ from shoal.api.frames import Rows
 from shoal.api.values import features_from, label_from, required_label, times_from, values_of
 from shoal.config.aggregates import AggregateSettings
 from shoal.formats.aggregates import COUNTS_EVENT, COUNTS_LABEL, ERASES, READS
-from shoal.kernels.arrays import Integers
+from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.batch import NO_LABEL, Table
 from shoal.learners.labels import Label, encoded
 from shoal.learners.settings import FeatureTypes
-from shoal.pipeline.aggregates.history import Described, History, News
+from shoal.pipeline.aggregates.history import History, News
 from shoal.pipeline.aggregates.keys import spelled
 from shoal.pipeline.labels import BatchLabels
 from shoal.records.features import table_of
@@ -60,7 +60,7 @@ class Aggregates:
     def observe_one(self, x: Mapping[Any, Any], time: Any) -> dict[str, Any]:
         """The row and its keys' history. From then on the row counts too. Learn the row as it is returned."""
         features = features_from(x)
-        names, values, _ = self._take(table_of([features]), _one(_EVENT, times_from([time])[0]))
+        names, values = self._take(table_of([features]), _one(_EVENT, times_from([time])[0]))
         return features | dict(zip(names, values[0].tolist(), strict=True))
 
     def learn_one(self, x: Mapping[Any, Any], y: Label) -> None:
@@ -87,8 +87,7 @@ class Aggregates:
         places = np.append(np.arange(rows.size), labelled)[order]
         kinds = np.where(order < rows.size, _EVENT, COUNTS_LABEL).astype(np.uint8)
         news = News(kinds, places, when[places], labels[places], classes.labels)
-        names, values, _ = self._take(rows.table, news)
-        return rows.widened(names, values)
+        return rows.widened(*self._take(rows.table, news))
 
     def erase(self, value: str | float) -> None:
         """Forget the keys with this value, as a tombstone does."""
@@ -101,9 +100,20 @@ class Aggregates:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
-    def _take(self, table: Table, news: News) -> Described:
+    def _take(self, table: Table, news: News) -> tuple[list[str], Doubles]:
+        """A feature is missing in the rows before it began."""
         with self._lock:
-            return self._history.take(table, news)
+            parts = self._history.take(table, news)
+            names = self._history.names(self._history.table.measures)
+        if len(parts) == 1 and parts[0].names == names:
+            return names, parts[0].values
+        values, places = (
+            np.full((table.size, len(names)), np.nan),
+            {name: at for at, name in enumerate(names)},
+        )
+        for part in parts:
+            values[part.rows[:, None], [places[name] for name in part.names]] = part.values
+        return names, values
 
 
 def _one(kind: int, time: int = 0) -> News:

@@ -63,6 +63,21 @@ class Updates(msgspec.Struct, tag="updates"):
         )
         return Updates(self.measures, *(column.take(kept, axis=0) for column in columns))
 
+    def part(self, start: int, stop: int, measures: Measures) -> "Updates":
+        """Some of the rows, with only the first of the measures."""
+        rows = slice(start, stop)
+        numbers = self.numbers[rows, : len(measures.numbers)].copy()
+        categories = self.categories[rows, : len(measures.categories)].copy()
+        return Updates(
+            measures,
+            self.kinds[rows],
+            self.times[rows],
+            self.keys[rows],
+            numbers,
+            categories,
+            self.labels[rows],
+        )
+
     def only_for(self, keys: Integers) -> "Updates":
         return msgspec.structs.replace(self, keys=np.where(np.isin(self.keys, keys), self.keys, NO_KEY))
 

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from shoal.config.aggregates import PREFIX
@@ -37,11 +39,25 @@ class News(NamedTuple):
 
 
 class Described(NamedTuple):
+    """A stretch of the news in which the features stay the same."""
+
+    rows: NDArray[np.integer]
+    """Those that read."""
     names: list[str]
     values: Doubles
-    """A row for each that reads."""
     updates: Updates
     """Those that changed the table."""
+
+
+class Firsts(NamedTuple):
+    """For each measure that the news shows, in order: the place where it first does."""
+
+    numbers: dict[str, int]
+    categories: dict[str, int]
+    classes: dict[str, int]
+
+    def before(self, stop: int) -> Measures:
+        return Measures(*(tuple(name for name, at in kind.items() if at < stop) for kind in self))
 
 
 class History:
@@ -53,21 +69,40 @@ class History:
         self.left_out = set[str]()
         """The kinds of measure of which there were too many: `numbers`, `categories` or `classes`."""
 
-    def take(self, table: Table, news: News) -> Described:
-        reads = np.flatnonzero(news.kinds & kinds.READS)
-        events = _first_rows(table, int(news.rows[reads].max(initial=-1)) + 1)
-        updates = self._updates(table, events, news)
-        values = self.table.apply(updates)
-        self.keyless.update(dict(zip(self.by, (updates.keys[reads] == NO_KEY).sum(0).tolist(), strict=True)))
-        names = [*names_of(self.table.settings, updates.measures), f"{PREFIX}.hour", f"{PREFIX}.weekday"]
-        values = np.column_stack([values, *_calendar(news.times[reads])])
-        return Described(names, values, updates.changing())
+    def names(self, measures: Measures) -> list[str]:
+        return [*names_of(self.table.settings, measures), f"{PREFIX}.hour", f"{PREFIX}.weekday"]
 
-    def _updates(self, table: Table, events: Table, news: News) -> Updates:
+    def take(self, table: Table, news: News) -> list[Described]:
+        """A number or a category is kept from its first event on, and a class shows after its first label."""
+        events = _first_rows(table, int(news.rows[news.kinds & kinds.READS != 0].max(initial=-1)) + 1)
+        kept, firsts, size = self.table.measures, self._firsts(events, news), len(news.kinds)
+        measures = self._admitted(firsts.before(size))
+        updates = self._updates(table, events, news, measures)
+        if measures == kept:
+            return [self._describe(updates, news.rows, news.times)]
+        cuts = {firsts.numbers[name] for name in measures.numbers[len(kept.numbers) :]}
+        cuts |= {firsts.categories[name] for name in measures.categories[len(kept.categories) :]}
+        cuts |= {firsts.classes[name] + 1 for name in measures.classes[len(kept.classes) :]}
+        parts = []
+        for start, stop in pairwise(sorted({0, *cuts, size})):
+            part = updates.part(start, stop, merged(kept, firsts.before(stop), self.table.settings))
+            parts.append(self._describe(part, news.rows[start:stop], news.times[start:stop]))
+        return parts
+
+    def _describe(self, updates: Updates, rows: NDArray[np.integer], times: Integers) -> Described:
+        reads, classes = np.flatnonzero(updates.kinds & kinds.READS), self.table.measures.classes
+        values = np.column_stack([self.table.apply(updates), *_calendar(times[reads])])
+        self.keyless.update(dict(zip(self.by, (updates.keys[reads] == NO_KEY).sum(0).tolist(), strict=True)))
+        names = self.names(updates.measures)
+        if classes != updates.measures.classes:  # Even the name of a missing share would tell of the label.
+            shown = self.names(replace(updates.measures, classes=classes))
+            names, values = shown, values.compress(np.isin(names, shown), axis=1)
+        return Described(rows[reads], names, values, updates.changing())
+
+    def _updates(self, table: Table, events: Table, news: News, measures: Measures) -> Updates:
         is_event, is_label = news.kinds & kinds.READS != 0, news.kinds & kinds.COUNTS_LABEL != 0
         hashes, rows, size = Hashes(table), news.rows[is_event], len(news.kinds)
         classes = [class_name(label) for label in news.classes]
-        measures = self._measures(events, [classes[at] for at in _in_order(news.labels[is_label])])
         by_row = {name: hashes.keys(name) for name in {*self.by, *measures.categories}}
 
         keys = np.stack([by_row[name][news.rows] for name in self.by], axis=1)
@@ -84,19 +119,35 @@ class History:
         times = np.where(is_event, news.times.clip(0, LATEST_TIME), 0)
         return Updates(measures, done, times, keys, numbers, categories, labels)
 
-    def _measures(self, events: Table, classes: list[str]) -> Measures:
+    def _firsts(self, events: Table, news: News) -> Firsts:
+        """Only what is counted brings a measure: nothing else reaches the log, and the other replicas."""
+        counted, labelled = (
+            np.flatnonzero(news.kinds & it) for it in (kinds.COUNTS_EVENT, kinds.COUNTS_LABEL)
+        )
+        places = np.full(events.size, -1)
+        places[news.rows[counted]] = counted
+        is_counted = np.repeat(places >= 0, np.diff(events.starts))
         is_number, kinds_of = ~np.isnan(events.numbers), list(map(self._kind, events.names))
 
         def declared(kind: str | None) -> NDArray[np.bool_]:
             return np.array([each == kind for each in kinds_of], np.bool_)[events.columns]
 
-        def names(cells: NDArray[np.bool_]) -> tuple[str, ...]:
-            return tuple(events.names[column] for column in _in_order(events.columns[cells]))
+        def features(wanted: NDArray[np.bool_]) -> dict[str, int]:
+            cells = np.flatnonzero(wanted & is_counted)
+            cells = cells[_first_of_each(events.columns[cells])]
+            names = [events.names[column] for column in events.columns[cells].tolist()]
+            rows = np.searchsorted(events.starts, cells, side="right") - 1
+            return dict(zip(names, places[rows].tolist(), strict=True))
 
         has_value, undeclared = is_number | (events.words != NO_TEXT), declared(None)
-        numbers = names(is_number & (undeclared | declared("numbers")))
-        categories = names(has_value & (declared("categories") | undeclared & ~is_number))
-        seen = Measures(numbers, categories, tuple(classes))
+        numbers = features(is_number & (undeclared | declared("numbers")))
+        categories = features(has_value & (declared("categories") | undeclared & ~is_number))
+        classes: dict[str, int] = {}
+        for at in labelled[_first_of_each(news.labels[labelled])].tolist():
+            classes.setdefault(class_name(news.classes[news.labels[at]]), at)
+        return Firsts(numbers, categories, classes)
+
+    def _admitted(self, seen: Measures) -> Measures:
         kept = merged(self.table.measures, seen, self.table.settings)
         for kind in Measures.__struct_fields__:
             if not {*getattr(seen, kind)} <= {*getattr(kept, kind)}:
@@ -121,11 +172,11 @@ def _numbers(table: Table, name: str) -> Doubles:
     return numbers
 
 
-def _in_order(places: NDArray[np.int32]) -> list[int]:
-    """The different ones, by first appearance."""
-    firsts = np.full(places.max(initial=-1) + 1, len(places))
-    np.minimum.at(firsts, places, np.arange(len(places)))
-    return [int(place) for place in places[np.sort(firsts[firsts < len(places)])]]
+def _first_of_each(values: NDArray[np.int32]) -> Integers:
+    """The places where a value first appears, ascending."""
+    firsts = np.full(values.max(initial=-1) + 1, len(values))
+    np.minimum.at(firsts, values, np.arange(len(values)))
+    return np.sort(firsts[firsts < len(values)])
 
 
 def _calendar(times: Integers) -> tuple[Doubles, Doubles]:

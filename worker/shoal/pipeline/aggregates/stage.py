@@ -28,11 +28,11 @@ class AggregateStage:
         steps = joined.steps
         if not len(steps.rows):
             return joined
-        news = _news(joined)
-        names, values, updates = self.history.take(joined.rows.table, news)
-        table = widened(joined.rows.table, news.rows[news.kinds & READS != 0], names, values)
-        if len(updates.kinds):
-            self.updates.append(updates)
+        table = joined.rows.table
+        for rows, names, values, updates in self.history.take(table, _news(joined)):
+            table = widened(table, rows, names, values)
+            if len(updates.kinds):
+                self.updates.append(updates)
         kept = steps.actions != TELLS
         return joined._replace(
             rows=joined.rows._replace(table=_without(table, self.table.settings.hidden)),
