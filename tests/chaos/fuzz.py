@@ -6,8 +6,8 @@ Stored data is given a valid checksum again after the mutation, so that the chec
 import faulthandler
 import json
 import random
-import resource
 import sys
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -169,7 +169,8 @@ def main(rounds, seed=0):
                 error.add_note(f"{name}, seed {seed}, case {case}")
                 raise
         print(name, accepted, rounds // 5 - accepted)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # Not getrusage, whose peak includes that of the process that started this one.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
     assert peak < MEMORY_BYTES, f"the readers took {peak:,} bytes"
 
 

@@ -17,8 +17,12 @@ def agreed(workers, metric, value):
     """Waits until every replica shows this value and the same checksum."""
 
     def settled():
+        if not all(
+            worker.metric(metric) == value for worker in workers
+        ):  # First, or a checksum could be older.
+            return None
         checksums = {worker.metric("shoal_model_checksum") for worker in workers}
-        return len(checksums) == 1 and all(w.metric(metric) == value for w in workers) and checksums.pop()
+        return len(checksums) == 1 and checksums.pop()
 
     return f"{int(eventually(settled, 90, pause=0.2)):012x}"
 
