@@ -18,6 +18,8 @@ from prometheus_client import generate_latest
 from benchmarks.worker import loads
 from benchmarks.worker.race import delete_topics
 from shoal.config import Settings
+from shoal.kafka.clients import Clients
+from shoal.kafka.loop.topic_watch import TopicWatch
 from shoal.kafka.loop.worker import Worker
 from shoal.pipeline import step
 from shoal.pipeline.alerts import Alerts
@@ -52,7 +54,8 @@ def thread_times():
 def measure(deployment, count):
     """Seconds by part, the busiest thread's seconds, and the events that they were spent on."""
     spent, metrics, stop = Counter(), Metrics(), threading.Event()
-    worker = Worker(Settings(brokers=deployment.brokers, name=deployment.name), metrics, Health(), stop)
+    clients = Clients(Settings(brokers=deployment.brokers, name=deployment.name))
+    worker = Worker(clients, TopicWatch(clients, True), metrics, Health(), stop)
     running, scrape = threading.Thread(target=worker.run), timed(generate_latest, spent, "scrapes")
 
     def served():
