@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shoal.api.frames import Rows
+from shoal.api.frames import GivenRows
 from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Steps
 from shoal.learners.classifier.classifier import Classifier
 
@@ -62,7 +62,7 @@ def job(examples, action=PREDICT | LEARN, delay=0):
         rows, actions = rows[rows >= 0], np.tile(np.uint8([PREDICT, LEARN_LATE]), size)[rows >= 0]
     classes, labels = list(range(examples.labels.max() + 1)), examples.labels[rows].astype(np.int32)
     steps = Steps(classes, rows, actions, labels, np.ones(len(rows), np.float32))
-    return Rows(examples.features).table, steps, np.zeros((size, VIEW_BYTES), np.uint8)
+    return GivenRows(examples.features).table, steps, np.zeros((size, VIEW_BYTES), np.uint8)
 
 
 def chances(examples, model=None, action=PREDICT | LEARN, delay=0):

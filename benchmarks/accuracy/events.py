@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks.examples import print_table
 from shoal import Aggregates
-from shoal.api.frames import Rows
+from shoal.api.frames import GivenRows
 from shoal.learners.batch import LEARN_LATE, PREDICT, VIEW_BYTES, Steps
 from shoal.learners.classifier.classifier import Classifier
 
@@ -45,7 +45,7 @@ def in_order_of_time(truth, times, known):
 
 def _online(features, truth, times, known):
     views = np.zeros((len(truth), VIEW_BYTES), np.uint8)
-    answers = Classifier().run(Rows(features).table, in_order_of_time(truth, times, known), views)
+    answers = Classifier().run(GivenRows(features).table, in_order_of_time(truth, times, known), views)
     return answers.probabilities[:, answers.classes.index(1)]
 
 

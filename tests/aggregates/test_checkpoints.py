@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from shoal.errors import DamagedError
-from shoal.formats.aggregates import AGGREGATES, Block, Updates
+from shoal.formats.aggregates import AGGREGATES, UpdateBlock, Updates
 from shoal.state.aggregates.checkpoints import Checkpoint, Restoration
 from tests.rig.aggregates import SETTINGS, START, Reference, gained, payment
 from tests.rig.offline import Offline, batch_of
@@ -34,7 +34,7 @@ class Replica:
         if self.checkpoint and not self.checkpoint.finished:
             piece, self.checkpoint = self.checkpoint.next_slice(self.stage.table, self.read, 150)
             parts.append(piece)
-        self.log.append((self.name, AGGREGATES.pack(Block(parts))))
+        self.log.append((self.name, AGGREGATES.pack(UpdateBlock(parts))))
         self.worker.pipeline.commit()
 
     def probe(self, time):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.api.frames import Rows
+from shoal.api.frames import GivenRows
 from shoal.api.values import features_from, label_from, required_label, times_from, values_of
 from shoal.config.aggregates import AggregateSettings
 from shoal.formats.aggregates import COUNTS_EVENT, COUNTS_LABEL, ERASES, READS
@@ -14,7 +14,7 @@ from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.batch import NO_LABEL, Table
 from shoal.learners.labels import Label, encoded
 from shoal.learners.settings import FeatureTypes
-from shoal.pipeline.aggregates.history import History, News
+from shoal.pipeline.aggregates.history import KeyHistory, News
 from shoal.pipeline.aggregates.keys import spelled
 from shoal.pipeline.labels import BatchLabels
 from shoal.records.features import table_of
@@ -50,7 +50,7 @@ class Aggregates:
         )
         if not settings.by:
             raise ValueError("`by` must name a feature")
-        self._history = History(KeyTable(settings, undoable=False), features or FeatureTypes())
+        self._history = KeyHistory(KeyTable(settings, undoable=False), features or FeatureTypes())
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -72,7 +72,7 @@ class Aggregates:
 
         Without `label_times`, a label is known just after its row. Those still due at the end are counted then.
         """
-        rows, classes = Rows(X), BatchLabels()
+        rows, classes = GivenRows(X), BatchLabels()
         if absent := [name for name in self._history.by if rows.size and name not in rows.table.names]:
             raise ValueError(f"no row has the feature {absent[0]!r}")
         when = times_from(values_of(times, rows.size, "times"))

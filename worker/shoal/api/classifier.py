@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.api.checks import checked_weights, require_known_classes, require_known_features
-from shoal.api.frames import Rows
+from shoal.api.frames import GivenRows
 from shoal.api.singles import Singles
 from shoal.api.values import label_from, required_label, values_of
 from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Answers, Steps
@@ -123,16 +123,16 @@ class Classifier(_Base):
 
     def learn_many(self, X: Any, y: Any, weights: Any = None) -> None:  # noqa: N803
         """The same as `learn_one` on each row that has a label. `X` is a data frame, an array or a list of mappings."""
-        self._run(Rows(X), y, LEARN, weights=weights)
+        self._run(GivenRows(X), y, LEARN, weights=weights)
 
     def predict_many(self, X: Any) -> Any:  # noqa: N803
         """A series for a data frame, and else an array."""
-        rows = Rows(X)
+        rows = GivenRows(X)
         return self._labels(rows, self._run(rows, None, PREDICT))
 
     def predict_proba_many(self, X: Any) -> Any:  # noqa: N803
         """A data frame for a data frame, and else an array. The columns are `classes`."""
-        rows = Rows(X)
+        rows = GivenRows(X)
         answers = self._run(rows, None, PREDICT)
         return rows.probabilities(answers.classes, _normalised(answers))
 
@@ -140,7 +140,7 @@ class Classifier(_Base):
         """The predictions of `shoal backtest`: row i's label is learned just after row i + `delay` is predicted."""
         if delay < 0:
             raise ValueError("a label cannot be learned before its row is predicted, so delay is at least 0")
-        rows = Rows(X)
+        rows = GivenRows(X)
         return self._labels(rows, self._run(rows, y, PREDICT | LEARN, delay, weights))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -172,7 +172,7 @@ class Classifier(_Base):
         self._singles.flush(self._learned.classifier)
         return self._learned
 
-    def _run(self, rows: Rows, y: Any, action: int, delay: int = 0, weights: Any = None) -> Answers:
+    def _run(self, rows: GivenRows, y: Any, action: int, delay: int = 0, weights: Any = None) -> Answers:
         classes = BatchLabels()
         given = values_of(y, rows.size, "y") if action & LEARN else [None] * rows.size
         labels = classes.places(list(map(label_from, given)))
@@ -199,7 +199,7 @@ class Classifier(_Base):
         first, self._weighed = self._weighed, self._weighed + len(checked)
         return thinned(checked, keys_of(map(str, ids or range(first, self._weighed))))
 
-    def _labels(self, rows: Rows, answers: Answers) -> Any:
+    def _labels(self, rows: GivenRows, answers: Answers) -> Any:
         with self._lock:
             require_known_classes(self._learned.classifier, self.decision)
         return rows.labels(answers.classes, decide(answers, self.decision))

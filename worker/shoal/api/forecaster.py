@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from shoal.api.checks import require_known_features
-from shoal.api.frames import Rows
+from shoal.api.frames import GivenRows
 from shoal.api.values import features_from, label_from, values_of
 from shoal.config.sources import checked_settings
 from shoal.errors import ShoalError
@@ -149,7 +149,7 @@ class Forecaster:
 
     def _batches(self, given: Any, *columns: Any) -> tuple[list[Batch], list[int]]:
         """And each event's row. All are checked first, so that a bad row leaves the model as it was."""
-        rows = Rows(given)
+        rows = GivenRows(given)
         values = map(values_of, columns, [rows.size] * 3, ("y", "entity", "period"))
         events = list(map(_event, repeat({}), *values))
         self._admit(events)

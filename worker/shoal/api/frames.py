@@ -18,7 +18,7 @@ from shoal.replica.model import Model
 _CATEGORIES = (nw.Categorical, nw.Enum)
 
 
-class Rows:
+class GivenRows:
     """The features of an array, sparse or not, are named by their places: `0`, `1` and so on."""
 
     def __init__(self, given: Any) -> None:

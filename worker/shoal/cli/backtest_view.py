@@ -11,7 +11,7 @@ from shoal.pipeline.backtest import Backtest
 from shoal.report.text import figure, headlines, shown
 
 if TYPE_CHECKING:
-    from shoal.pipeline.aggregates.history import History
+    from shoal.pipeline.aggregates.history import KeyHistory
 
 _PRINTED_ROWS = 12
 _COUNT_NOTES = {
@@ -37,7 +37,7 @@ _COUNT_NOTES = {
 }
 
 
-def _notes_on_aggregates(history: "History") -> list[str]:
+def _notes_on_aggregates(history: "KeyHistory") -> list[str]:
     counts = {
         f"Rows without a {name}, and so without its aggregates": n for name, n in history.keyless.items()
     }

@@ -106,7 +106,7 @@ class KeyRows(msgspec.Struct):
         _require_times(self.clock)
 
 
-class Slice(msgspec.Struct, tag="slice"):
+class TableSlice(msgspec.Struct, tag="slice"):
     start: int
     """The offset at which the topic may be trimmed, once the last slice is written."""
     read_until: int
@@ -115,11 +115,11 @@ class Slice(msgspec.Struct, tag="slice"):
     last: bool
 
 
-class Block(msgspec.Struct):
-    parts: list[Updates | Slice]
+class UpdateBlock(msgspec.Struct):
+    parts: list[Updates | TableSlice]
 
 
-AGGREGATES = Format[Block]("block of aggregates", Block)
+AGGREGATES = Format[UpdateBlock]("block of aggregates", UpdateBlock)
 
 
 def _require_times(times: Integers) -> None:

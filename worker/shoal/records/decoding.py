@@ -7,7 +7,7 @@ from typing import Any
 
 from shoal.config import Settings
 from shoal.config.records import FeatureLists, TopicMapping
-from shoal.records.changes.debezium import Change, change_of, primary_key
+from shoal.records.changes.debezium import RowChange, change_of, primary_key
 from shoal.records.changes.events import ChangeMapper, without_rows
 from shoal.records.events import Refusal, decode_event, plain_events
 from shoal.records.formats import Parser, each_or_refusal, refusals_among
@@ -72,7 +72,7 @@ class Decoder:
         if not self._changes:
             return records
         changes = each_or_refusal(change_of, records)
-        return [each.row if isinstance(each, Change) and each.row else None for each in changes]
+        return [each.row if isinstance(each, RowChange) and each.row else None for each in changes]
 
     def extras(self, keys: Sequence[bytes | None], headers: Sequence[Headers] = ()) -> Extras:
         return Extras(self._read_keys(keys), headers, whole_key=primary_key if self._changes else None)

@@ -4,7 +4,7 @@ from collections import Counter
 from weakref import ref
 
 from shoal.formats.aggregates import Measures
-from shoal.pipeline.aggregates.history import History
+from shoal.pipeline.aggregates.history import KeyHistory
 from shoal.telemetry.declare import Registry
 
 
@@ -35,9 +35,9 @@ class AggregateMetrics:
         )
         self._counters = {"misdated": misdated} | {it: evictions.labels(it) for it in ("idle", "limit")}
         self._counted: Counter[str] = Counter()
-        self._history: ref[History] | None = None
+        self._history: ref[KeyHistory] | None = None
 
-    def describe(self, history: History) -> None:
+    def describe(self, history: KeyHistory) -> None:
         """Call between transactions. What a restore replays was counted before."""
         table, keyless = history.table, {f"keyless {name}": history.keyless[name] for name in history.by}
         totals = Counter(table.evicted | {"misdated": table.misdated} | keyless)

@@ -100,7 +100,7 @@ class Labels:
         return self._labels.get(name, OTHER)
 
 
-class Ranking:
+class TopSeries:
     """A gauge of the few features with the highest values. One that drops out takes its series along."""
 
     def __init__(self, gauge: Gauge) -> None:

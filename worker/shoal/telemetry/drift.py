@@ -12,7 +12,7 @@ from shoal.learners.batch import Answers
 from shoal.monitor.drift import Drift, DriftMonitor
 from shoal.pipeline.alerts import Alerts
 from shoal.records.outputs.alerts import Alert, DriftKind, FaultKind
-from shoal.telemetry.declare import Labels, Ranking, Registry
+from shoal.telemetry.declare import Labels, Registry, TopSeries
 
 _KINDS = get_args(DriftKind)
 _MOST_MISSING = 100
@@ -35,7 +35,7 @@ class DriftMetrics:
         self._active = gauge("drift_active", text, "kind")
         self._effect = gauge("drift_effect", "The size of the latest change, from 0 to 1.", "kind")
         text = "The effect size of the 20 features that moved most."
-        self._features = Ranking(gauge("feature_drift", text, "feature"))
+        self._features = TopSeries(gauge("feature_drift", text, "feature"))
         self._missing = registry.counter(
             "feature_missing", "Predictions made without a usable value of a feature.", "feature"
         )

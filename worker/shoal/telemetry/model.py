@@ -6,7 +6,7 @@ from functools import partial
 import structlog
 
 from shoal.replica.replica import Replica
-from shoal.telemetry.declare import Ranking, Registry
+from shoal.telemetry.declare import Registry, TopSeries
 
 log = structlog.get_logger()
 
@@ -34,7 +34,7 @@ class ModelMetrics:
         )
         self._checksum = gauge("model_checksum", "Of the committed model once the log is quiet, else 0.")
         text = "The share of the 20 features that matter most to the model."
-        self._relevance = Ranking(gauge("feature_relevance", text, "feature"))
+        self._relevance = TopSeries(gauge("feature_relevance", text, "feature"))
         self._blocks_read, self._quiet_since = -1, 0.0
 
     def describe(self, replica: Replica, blocks_read: int) -> None:

@@ -27,7 +27,7 @@ from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat, LogReader
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.storage.aggregates import AggregateLog
-from shoal.kafka.storage.lessons import LessonLog, Start
+from shoal.kafka.storage.lessons import LessonLog, LogStart
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import Writer
 from shoal.pipeline.alerts import Alerts
@@ -44,7 +44,7 @@ class Lasting:
     """What outlives a session."""
 
     clients: Clients
-    start: Start
+    start: LogStart
     alerts: Alerts
     metrics: Metrics
     watch: TopicWatch

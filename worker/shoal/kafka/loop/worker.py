@@ -19,7 +19,7 @@ from shoal.kafka.loop.readiness import Readiness
 from shoal.kafka.loop.session import Lasting, run_session
 from shoal.kafka.loop.topic_watch import TopicsChangedError, TopicWatch
 from shoal.kafka.reader import TrimmedError, patiently
-from shoal.kafka.storage.lessons import Start
+from shoal.kafka.storage.lessons import LogStart
 from shoal.kafka.storage.partitions import skip_earlier_events
 from shoal.kafka.writer import AbortedError, FencedError, UsurpedError
 from shoal.kernels.compiling import on_first_compile
@@ -63,7 +63,7 @@ class Worker:
             warm_up(settings)
             lasting = Lasting(
                 clients=clients,
-                start=Start(settings, instance),
+                start=LogStart(settings, instance),
                 alerts=Alerts(settings, instance),
                 metrics=self._metrics,
                 watch=self._watch,

@@ -8,7 +8,7 @@ import structlog
 from confluent_kafka import Message
 
 from shoal.errors import DamagedError, NewerFormatError, ShoalError
-from shoal.formats.aggregates import AGGREGATES, ERASES, Block, Slice, Updates
+from shoal.formats.aggregates import AGGREGATES, ERASES, TableSlice, UpdateBlock, Updates
 from shoal.formats.chunks import Assembler, ChunkKey, parse_key, unique_name
 from shoal.kafka.clients import Clients
 from shoal.kafka.reader import Heartbeat, LogReader
@@ -102,8 +102,8 @@ class AggregateLog:
             or (self._log_bytes > 0 and age > _LONGEST_CHECKPOINT_GAP)
         )
 
-    def _write(self, writer: Writer, kind: str, parts: list[Updates | Slice]) -> int:
-        data = AGGREGATES.pack(Block(parts))
+    def _write(self, writer: Writer, kind: str, parts: list[Updates | TableSlice]) -> int:
+        data = AGGREGATES.pack(UpdateBlock(parts))
         writer.write_block("aggregates", unique_name(f"{kind}.{self._own}"), data)
         return len(data)
 

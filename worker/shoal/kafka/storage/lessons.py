@@ -31,7 +31,7 @@ def write_lessons(writer: Writer, lessons: list[Lesson]) -> bytes:
 
 
 @dataclass
-class Start:
+class LogStart:
     """A worker offers its settings once in its life, and not again when it recovers."""
 
     settings: Settings
@@ -80,7 +80,7 @@ class LessonLog:
         self._shared = foreign
         self.replica.refresh()
 
-    def adopt(self, start: Start, writer: Writer) -> None:
+    def adopt(self, start: LogStart, writer: Writer) -> None:
         """Bring the log to this release, and to a worker's new settings, before it writes anything else."""
         # Settings that are refused must be so before the fence stops the workers of an earlier release.
         self._lessons_for(start)
@@ -101,7 +101,7 @@ class LessonLog:
         ):
             log.warning("lacks aggregates that the model knows", problem=shortfall)
 
-    def _lessons_for(self, start: Start) -> list[Lesson]:
+    def _lessons_for(self, start: LogStart) -> list[Lesson]:
         model = self.replica.committed
         recovers = start.announced and model.configured
         return [] if recovers else model.lessons_to_adopt(start.settings, start.instance)

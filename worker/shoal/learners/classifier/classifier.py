@@ -14,7 +14,7 @@ from shoal.learners.classifier.blending.mixer import first_mixer, with_todays_op
 from shoal.learners.classifier.collector import Collector
 from shoal.learners.classifier.description import ClusterDescription
 from shoal.learners.classifier.ensemble import introduce_features, run_ensemble
-from shoal.learners.classifier.explaining.explanation import Answered, Explanation, explained
+from shoal.learners.classifier.explaining.explanation import Explained, Explanation, explained
 from shoal.learners.classifier.handle import Addresses, Handle
 from shoal.learners.classifier.job import ANSWERS, DONE, MALFORMED, PAUSED, STEP, Job, Results
 from shoal.learners.classifier.memory import BIAS, FREE_TEXT, NUMERIC, TEXT, UNSEEN, WAYS
@@ -158,7 +158,7 @@ class Classifier(Learner[ClassifierSettings, Learned, tuple[Table, Steps, Bytes]
         (label,) = decide(
             Answers(self.classes, chances[None], results.clusters, results.lessons, {}, {}), decision
         )
-        answered = Answered(table, job, job.rows[results.tally[STEP]], chances, label)
+        answered = Explained(table, job, job.rows[results.tally[STEP]], chances, label)
         return explained(self._current_handle(), self._features, answered, self._predict, collector.explain)
 
     def _predict(self, table: Table, keys: NDArray[np.uint64]) -> Floats:

@@ -60,7 +60,7 @@ class Firsts(NamedTuple):
         return Measures(*(tuple(name for name, at in kind.items() if at < stop) for kind in self))
 
 
-class History:
+class KeyHistory:
     def __init__(self, table: KeyTable, types: FeatureTypes) -> None:
         self.table, self.by = table, table.settings.by
         self._types, self._tracked = types, covering(table.settings.of)

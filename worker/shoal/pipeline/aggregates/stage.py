@@ -6,7 +6,7 @@ from shoal.config.aggregates import AggregateSettings
 from shoal.formats.aggregates import COUNTS_EVENT, COUNTS_LABEL, ERASES, READS, Updates
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_TEXT, PREDICT, Steps, Table
 from shoal.learners.settings import FeatureTypes
-from shoal.pipeline.aggregates.history import History, News
+from shoal.pipeline.aggregates.history import KeyHistory, News
 from shoal.pipeline.aggregates.keys import cells_of
 from shoal.pipeline.join import Joined
 from shoal.pipeline.join_arrays import TELLS
@@ -18,7 +18,7 @@ from shoal.state.aggregates.table import KeyTable
 class AggregateStage:
     def __init__(self, settings: AggregateSettings, types: FeatureTypes) -> None:
         self.table = KeyTable(settings)
-        self.history = History(self.table, types)
+        self.history = KeyHistory(self.table, types)
         self.updates: list[Updates] = []
         """Since the last commit."""
         self._keyless = self.history.keyless.copy()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from shoal.config.records import TopicMapping
 from shoal.learners.labels import class_name
-from shoal.records.changes.debezium import Change, change_of, is_flattened, kind_of
+from shoal.records.changes.debezium import RowChange, change_of, is_flattened, kind_of
 from shoal.records.formats import each_or_refusal
 from shoal.records.preview import preview
 from shoal.records.scanning.features import features_of
@@ -53,7 +53,7 @@ def _on_change_log(
 
 def _on_updates(mapping: TopicMapping, records: Sequence[Any]) -> Iterator[Advice]:
     changes = each_or_refusal(change_of, records)
-    updates = [each for each in changes if isinstance(each, Change) and each.kind == "update"]
+    updates = [each for each in changes if isinstance(each, RowChange) and each.kind == "update"]
     if mapping.label and any(not each.before and each.updated is None for each in updates):
         yield Advice(
             False,

@@ -32,7 +32,7 @@ _UNLOGGED = "__debezium_unavailable_value"
 _PLACEHOLDERS = (_UNLOGGED, _UNLOGGED.encode(), b64encode(_UNLOGGED.encode()).decode(), [_UNLOGGED])
 
 
-class Change(NamedTuple):
+class RowChange(NamedTuple):
     kind: Kind
     row: Row
     """As it now is. Empty unless it was inserted or updated."""
@@ -62,7 +62,7 @@ def is_flattened(record: Any) -> bool:
     return type(row := payload_of(record)) is dict and type(row.get("__op")) is str
 
 
-def change_of(record: Any) -> Change:
+def change_of(record: Any) -> RowChange:
     """Raises RefusedError."""
     if (kind := kind_of(record)) is None:
         raise RefusedError("invalid", "The record is not in Debezium's envelope, with `op` and `after`")
@@ -72,12 +72,12 @@ def change_of(record: Any) -> Change:
         row = {name: value for name, value in envelope.items() if not str(name).startswith("__")}
         after, before = row, row if kind == "delete" else None
     if kind not in ("insert", "update"):
-        return Change(kind, {}, _row(before) if type(before) is dict else {})
+        return RowChange(kind, {}, _row(before) if type(before) is dict else {})
     updated = None
     if type(description) is dict:  # MongoDB's, which may come without the whole document.
         fields = _row(description.get("updatedFields") or {})
         after, updated = after or fields, frozenset(name.partition(".")[0] for name in fields)
-    return Change(kind, _row(after), _row(before or {}), updated)
+    return RowChange(kind, _row(after), _row(before or {}), updated)
 
 
 def primary_key(key: Any) -> Any:

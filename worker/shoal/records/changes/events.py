@@ -6,7 +6,7 @@ from typing import Any
 
 from shoal.config.records import FeatureLists, TopicMapping
 from shoal.learners.labels import class_name
-from shoal.records.changes.debezium import OLD_KEY_HEADER, Change, Row, change_of, kind_of
+from shoal.records.changes.debezium import OLD_KEY_HEADER, Row, RowChange, change_of, kind_of
 from shoal.records.events import Refusal
 from shoal.records.fields import values_at
 from shoal.records.formats import each_or_refusal
@@ -28,7 +28,7 @@ class Ignored(Event, gc=False, kw_only=True):
 
 _REASONS = ("no_label", "same_label", "new_key", "delete", "truncate", "notice")
 IGNORED = {reason: Ignored(reason=reason) for reason in _REASONS}
-_UNREAD = Change("notice", {}, {})
+_UNREAD = RowChange("notice", {}, {})
 
 
 class ChangeMapper:
@@ -41,7 +41,7 @@ class ChangeMapper:
     def events(self, records: list[Any], extras: Extras) -> list[Event | Refusal]:
         """The records are parsed already, and may be refusals."""
         changes = each_or_refusal(_unless_refused, records)
-        sound = [each if isinstance(each, Change) else _UNREAD for each in changes]
+        sound = [each if isinstance(each, RowChange) else _UNREAD for each in changes]
         rows, earlier = [each.row for each in sound], [each.before for each in sound]
         ids = self._column("id", [each.row or each.before for each in sound], extras)
         labels, old_labels = self._column("label", rows, extras), self._column("label", earlier, extras)
@@ -70,7 +70,7 @@ class ChangeMapper:
 
     def _result(
         self,
-        change: Change | Refusal,
+        change: RowChange | Refusal,
         row_id: Any,
         label: Any,
         old_label: Any,
@@ -94,7 +94,7 @@ class ChangeMapper:
             return IGNORED["same_label"]
         return self._late(id=row_id, label=label, weight=weight) if self._role == "events" else None
 
-    def _keeps_label(self, change: Change, label: Any, old_label: Any) -> bool:
+    def _keeps_label(self, change: RowChange, label: Any, old_label: Any) -> bool:
         if not (path := self._label_path):
             return True
         if path.startswith("$") or isinstance(label, Refusal):
@@ -124,5 +124,5 @@ def _without_row(kind: str, role: str, row_id: Any = None) -> Event:
     return Deletion(row_id) if (kind, role) == ("delete", "events") else IGNORED[kind]
 
 
-def _unless_refused(record: Any) -> Change | Refusal:
+def _unless_refused(record: Any) -> RowChange | Refusal:
     return record if isinstance(record, Refusal) else change_of(record)

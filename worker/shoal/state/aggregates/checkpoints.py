@@ -7,7 +7,7 @@ own, and gives those keys again the other writers' updates that the slice's writ
 from collections import deque
 from typing import NamedTuple
 
-from shoal.formats.aggregates import Slice, Updates
+from shoal.formats.aggregates import TableSlice, Updates
 from shoal.state.aggregates.table import KeyTable
 
 _SLICE_BYTES = 2 << 20
@@ -21,10 +21,12 @@ class Checkpoint(NamedTuple):
     written: int = 0
     finished: bool = False
 
-    def next_slice(self, table: KeyTable, read_until: int, most_bytes: int) -> tuple[Slice, "Checkpoint"]:
+    def next_slice(
+        self, table: KeyTable, read_until: int, most_bytes: int
+    ) -> tuple[TableSlice, "Checkpoint"]:
         """The slice, and what remains once it is committed. It must follow its writer's updates in the log."""
         stop = min(self.rows, self.written + 1 + min(most_bytes, _SLICE_BYTES) // table.row_bytes)
-        piece = Slice(self.start, read_until, table.copy_of(self.written, stop), last=stop == self.rows)
+        piece = TableSlice(self.start, read_until, table.copy_of(self.written, stop), last=stop == self.rows)
         return piece, self._replace(written=stop, finished=piece.last)
 
 
@@ -37,7 +39,7 @@ class Restoration:
         """Whether the table has all that was trimmed. It needs no slices from then on."""
         self._recent: deque[tuple[int, str, Updates]] = deque()
 
-    def take(self, part: Updates | Slice, writer: str, offset: int) -> None:
+    def take(self, part: Updates | TableSlice, writer: str, offset: int) -> None:
         """`offset` is that of the block's last record."""
         if isinstance(part, Updates):
             self._table.apply(part)
@@ -47,7 +49,7 @@ class Restoration:
             self._take_slice(part, writer)
         self._table.commit()
 
-    def _take_slice(self, piece: Slice, writer: str) -> None:
+    def _take_slice(self, piece: TableSlice, writer: str) -> None:
         self._table.put(piece.rows)
         while self._recent and self._recent[0][0] < piece.read_until:
             self._recent.popleft()

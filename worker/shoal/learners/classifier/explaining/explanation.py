@@ -28,7 +28,7 @@ class Explanation(NamedTuple):
     pushes: list[Push]
 
 
-class Answered(NamedTuple):
+class Explained(NamedTuple):
     """A row that the kernel has paused after. It is still in the handle's workspace."""
 
     table: Table
@@ -39,7 +39,7 @@ class Answered(NamedTuple):
 
 
 def explained(
-    handle: Handle, names: FeatureNames, answered: Answered, predict: Predict, most: int
+    handle: Handle, names: FeatureNames, answered: Explained, predict: Predict, most: int
 ) -> Explanation:
     learned, most, label = handle.learned, min(most, MOST_NAMED), answered.label
     cells = np.append(handle.event["cells"][: len(names.names)], _counts_without_places(answered))
@@ -63,7 +63,7 @@ def explained(
     return _strongest(pushes, most)
 
 
-def _counts_without_places(answered: Answered) -> Integers:
+def _counts_without_places(answered: Explained) -> Integers:
     job, row = answered.job, answered.row
     cells = job.wording.order[job.starts[row] : job.starts[row + 1]]
     return np.extract(job.feature_places[job.columns[cells]] == UNKNOWN, cells)
@@ -90,7 +90,7 @@ def _value(event: Table, column: int, is_number: bool) -> float | str | None:
 
 
 def _word_pushes(
-    answered: Answered, words: Words, cells: Integers, effect: float, is_text: bool
+    answered: Explained, words: Words, cells: Integers, effect: float, is_text: bool
 ) -> list[Push]:
     """A word is named as `subject: refund`, and a count by its own name."""
     table, cells = answered.table, cells[cells != NO_CELL]
