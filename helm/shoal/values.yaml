@@ -34,7 +34,7 @@ resources:
   limits: {memory: 3Gi}
 
 # Events wait on the node's disk, and a new pod reads them from Kafka again. With a claim, it is ready in seconds.
-# To change this in a release that exists, first `kubectl delete statefulset NAME`. Nothing is lost.
+# To change this in a release that exists, first `kubectl delete statefulset RELEASE-shoal`. Nothing is lost.
 persistence:
   enabled: false
   # A quarter more than settings.state.max_size.
