@@ -19,6 +19,8 @@ from shoal.kafka.secrets import revealed, without_secrets
 TIMEOUT = 10.0
 """Seconds for one request."""
 
+Source = tuple[str, int]
+"""A topic and a partition."""
 Client = TypeVar("Client", Consumer, Producer, AdminClient)
 
 _TRANSACTION_MS = 10_000
@@ -52,6 +54,10 @@ _COMPRESSION_REFUSED = (KafkaError.UNSUPPORTED_COMPRESSION_TYPE, KafkaError.UNSU
 
 class UnreachableError(ShoalError):
     """The brokers did not answer, which may pass."""
+
+
+def sources_of(partitions: list[TopicPartition]) -> list[Source]:
+    return [(each.topic, each.partition) for each in partitions]
 
 
 def close(consumer: Consumer) -> None:
@@ -132,7 +138,7 @@ class Clients:
         return refusal
 
     def offsets(
-        self, partitions: Sequence[tuple[str, int]], which: OffsetSpec, committed: bool, seconds: float = 2.0
+        self, partitions: Sequence[Source], which: OffsetSpec, committed: bool, seconds: float = 2.0
     ) -> list[int]:
         """Raises KafkaException while a partition has no leader that answers."""
         asked = [TopicPartition(*partition) for partition in partitions]

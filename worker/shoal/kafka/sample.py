@@ -1,14 +1,14 @@
 """Reads ranges of a topic once, without joining the group or committing."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from shoal.errors import ShoalError
-from shoal.kafka.clients import Clients, closed_in_time
+from shoal.kafka.clients import Clients, Source, closed_in_time
 
 Offsets = list[TopicPartition]
 
@@ -33,14 +33,14 @@ def offset_ranges(clients: Clients, topic: str, seconds: float) -> dict[int, Off
     deadline = time.monotonic() + seconds
     while True:
         try:
-            return _stretches(clients, topic, seconds)
+            return _ask_ranges(clients, topic, seconds)
         except KafkaException as error:
             if error.args[0].code() not in _LEADER_AWAY or time.monotonic() > deadline:
                 raise clients.unreachable(error) from None
             time.sleep(0.05)
 
 
-def _stretches(clients: Clients, topic: str, seconds: float) -> dict[int, OffsetRange]:
+def _ask_ranges(clients: Clients, topic: str, seconds: float) -> dict[int, OffsetRange]:
     found = clients.admin.list_topics(topic, timeout=seconds).topics[topic]
     if found.error:
         raise ShoalError(f"Cannot read the topic {topic}: {found.error.str()}")
@@ -131,3 +131,9 @@ def ask_coordinator(consumer: Consumer, request: Callable[[], Offsets], seconds:
                 raise KafkaException(error) from None
             if exception.args[0].code() not in _COORDINATOR_AWAY or time.monotonic() > deadline:
                 raise
+
+
+def group_commits(consumer: Consumer, sources: Iterable[Source], seconds: float) -> Offsets:
+    """Raises KafkaException."""
+    asked = [TopicPartition(*source) for source in sources]
+    return ask_coordinator(consumer, lambda: consumer.committed(asked, 1), seconds)

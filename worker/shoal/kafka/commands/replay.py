@@ -15,7 +15,7 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from shoal.errors import ShoalError
 from shoal.kafka.clients import TIMEOUT, Clients, closed_in_time
 from shoal.kafka.dead_letters import DeadLetter, dead_letter_in
-from shoal.kafka.sample import OffsetRange, ask_coordinator, offset_ranges, read
+from shoal.kafka.sample import OffsetRange, group_commits, offset_ranges, read
 from shoal.kafka.storage.served import take_up_served
 from shoal.kafka.writer import AbortedError, FencedError, Writer
 
@@ -102,9 +102,8 @@ class DeadLetters:
         return self._clients.reader(**{"group.id": self._group})
 
     def _marks(self, bookkeeper: Consumer) -> dict[int, _Mark]:
-        partitions = [TopicPartition(self._topic, each) for each in self._held]
         try:
-            commits = ask_coordinator(bookkeeper, lambda: bookkeeper.committed(partitions, 1), TIMEOUT)
+            commits = group_commits(bookkeeper, ((self._topic, each) for each in self._held), TIMEOUT)
         except KafkaException as error:
             raise ShoalError(f"Cannot read the group {self._group}: {error.args[0].str()}") from None
         return {

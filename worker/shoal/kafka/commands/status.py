@@ -10,11 +10,12 @@ from confluent_kafka import KafkaException, Message, TopicPartition
 
 from shoal.errors import ShoalError
 from shoal.formats.pulses import Pulse, RecentScores
-from shoal.kafka.clients import TIMEOUT, Clients, closed_in_time
+from shoal.kafka.clients import TIMEOUT, Clients, Source, closed_in_time
 from shoal.kafka.commands.control import Deployment
+from shoal.kafka.commands.members import Member, group_members
 from shoal.kafka.dead_letters import dead_letter_in
 from shoal.kafka.decoding import headers_of
-from shoal.kafka.sample import OffsetRange, ask_coordinator, newest_records, offset_ranges, read
+from shoal.kafka.sample import OffsetRange, group_commits, newest_records, offset_ranges, read
 from shoal.kafka.storage.marks import mark_of, pulse_of
 from shoal.kafka.topics import partition_counts
 from shoal.records.outputs.alerts import AlertId
@@ -30,22 +31,22 @@ def status_of(clients: Clients) -> dict[str, Any]:
     model, settings = Deployment(clients).model(), clients.settings
     if model.answering is not None:
         settings = as_deployed(settings, model.answering)
+    members = group_members(clients, TIMEOUT)
+    assigned = {source for member in members for source in member.partitions}
+    # The workers know their topics, even if these settings do not.
+    topics = {topic for topic, _ in assigned} or {*settings.input_topics}
+    topics |= {served := settings.topic("served")} & partition_counts(clients).keys()
+    held = {topic: offset_ranges(clients, topic, TIMEOUT) for topic in sorted(topics)}
     try:
-        members = _members(clients)
-        # The workers know their topics, even if these settings do not.
-        topics = {each.topic for _, assigned in members for each in assigned} or {*settings.input_topics}
-        topics |= {served := settings.topic("served")} & partition_counts(clients).keys()
-        held = {topic: offset_ranges(clients, topic, TIMEOUT) for topic in sorted(topics)}
-        partitions = [TopicPartition(topic, number) for topic in held for number in held[topic]]
         with closed_in_time(clients.observer()) as observer:
-            commits = ask_coordinator(observer, lambda: observer.committed(partitions, 1), TIMEOUT)
+            commits = group_commits(observer, ((topic, it) for topic in held for it in held[topic]), TIMEOUT)
     except KafkaException as error:
         raise ShoalError(f"Cannot read the group {clients.group}: {error.args[0].str()}") from None
     if not settings.serve.enabled:  # A topic of that name is the deployment's once a worker has taken it up.
         commits = [commit for commit in commits if commit.topic != served or commit.offset >= 0]
-    pulses = {commit: pulse for commit in commits if (pulse := pulse_of(commit))}
-    replicas = [_replica(name, assigned, pulses) for name, assigned in members]
-    live = [pulse for commit, pulse in pulses.items() if any(commit in assigned for _, assigned in members)]
+    pulses = {(it.topic, it.partition): pulse for it in commits if (pulse := pulse_of(it))}
+    replicas = [_replica(member, pulses) for member in members]
+    live = [pulse for source, pulse in pulses.items() if source in assigned]
     unread: list[str] = []
     return {
         "name": settings.name,
@@ -69,18 +70,14 @@ def status_of(clients: Clients) -> dict[str, Any]:
     }
 
 
-def _members(clients: Clients) -> list[tuple[str, list[TopicPartition]]]:
-    (described,) = clients.admin.describe_consumer_groups([clients.group], request_timeout=TIMEOUT).values()
-    members = described.result().members
-    return [(it.group_instance_id or it.host, it.assignment.topic_partitions) for it in members]
-
-
-def _replica(
-    name: str, assigned: list[TopicPartition], pulses: dict[TopicPartition, Pulse]
-) -> dict[str, Any]:
-    own = (pulses[each] for each in assigned if each in pulses)
-    pulse = max(own, key=lambda pulse: pulse.time, default=Pulse(name))
-    return {"instance": pulse.instance, "partitions": len(assigned), "last_commit": pulse.time or None}
+def _replica(member: Member, pulses: dict[Source, Pulse]) -> dict[str, Any]:
+    own = (pulses[each] for each in member.partitions if each in pulses)
+    pulse = max(own, key=lambda pulse: pulse.time, default=Pulse(member.instance or member.host))
+    return {
+        "instance": pulse.instance,
+        "partitions": len(member.partitions),
+        "last_commit": pulse.time or None,
+    }
 
 
 def _lag(

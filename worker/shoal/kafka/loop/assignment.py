@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import structlog
 
-from shoal.kafka.clients import Clients
+from shoal.kafka.clients import Clients, Source
 from shoal.kafka.loop.background import Background
-from shoal.kafka.loop.inputs import Inputs, Source
+from shoal.kafka.loop.inputs import Inputs
 from shoal.kafka.reader import Heartbeat
 from shoal.kafka.storage.continuity import lost_logs
 from shoal.kafka.storage.partitions import Restored, StateLog, StateReader, restore_partition

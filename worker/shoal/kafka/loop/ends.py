@@ -7,8 +7,8 @@ from typing import NamedTuple
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import OffsetSpec
 
-from shoal.kafka.clients import Clients
-from shoal.kafka.loop.inputs import Inputs, Source
+from shoal.kafka.clients import Clients, Source
+from shoal.kafka.loop.inputs import Inputs
 from shoal.telemetry.lag import Lag
 
 _EVERY_SECONDS = 1.0

@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from numpy.typing import NDArray
 
 from shoal.errors import ShoalError
-from shoal.kafka.clients import Clients
+from shoal.kafka.clients import Clients, Source, sources_of
 from shoal.kafka.decoding import timestamps_of
 from shoal.kafka.reader import TrimmedError, raise_if_denied
 from shoal.kernels.arrays import Integers
@@ -20,8 +20,6 @@ from shoal.pipeline.batch import LABELS_TOPIC
 
 log = structlog.get_logger()
 
-Source = tuple[str, int]
-"""A topic and a partition."""
 Listener = Callable[[list[Source]], None]
 
 _SERVED_CODES = 1 << 32
@@ -79,7 +77,7 @@ class Inputs:
         """The listeners are called inside `fetch`."""
 
         def on_assign(consumer: Consumer, partitions: list[TopicPartition]) -> None:
-            sources = _sources(partitions := self._with_served(partitions))
+            sources = sources_of(partitions := self._with_served(partitions))
             consumer.incremental_assign([TopicPartition(*each, OFFSET_BEGINNING) for each in sources])
             consumer.pause(partitions)
             self._distrust_the_client()
@@ -87,8 +85,8 @@ class Inputs:
 
         def on_leave(listener: Listener, consumer: Consumer, partitions: list[TopicPartition]) -> None:
             self._distrust_the_client()
-            listener(_sources(partitions := self._with_served(partitions)))
-            for source in _sources(partitions):
+            listener(sources_of(partitions := self._with_served(partitions)))
+            for source in sources_of(partitions):
                 self.positions.pop(source, None)
             if self._served:
                 consumer.incremental_unassign(partitions)
@@ -233,7 +231,3 @@ class Inputs:
 
 def source_of(message: Message) -> Source:
     return message.topic() or "", message.partition() or 0
-
-
-def _sources(partitions: list[TopicPartition]) -> list[Source]:
-    return [(each.topic, each.partition) for each in partitions]

@@ -9,10 +9,10 @@ import structlog
 from confluent_kafka import Message
 
 from shoal.kafka import dead_letters
-from shoal.kafka.clients import Clients
+from shoal.kafka.clients import Clients, Source
 from shoal.kafka.decoding import decoder_of
 from shoal.kafka.loop.flood import FloodGuard
-from shoal.kafka.loop.inputs import Fetched, Inputs, Source, source_of
+from shoal.kafka.loop.inputs import Fetched, Inputs, source_of
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.writer import Writer
 from shoal.pipeline.batch import LABELS_TOPIC, TOMBSTONE, Batch

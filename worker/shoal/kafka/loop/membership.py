@@ -5,14 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer
 
-from shoal.kafka.clients import TIMEOUT, Clients, close, closed_in_time
-from shoal.kafka.loop.inputs import Source
+from shoal.kafka.clients import TIMEOUT, Clients, Source, close, closed_in_time
 from shoal.kafka.loop.topic_watch import TopicsChangedError
 from shoal.kafka.loop.transaction import Transaction
 from shoal.kafka.reader import Heartbeat, patiently
-from shoal.kafka.sample import ask_coordinator
+from shoal.kafka.sample import group_commits
 
 
 @contextmanager
@@ -52,11 +51,8 @@ def rebalance_for_new_partitions(
 
     A partition is new if it has no offset, since a replica commits one as soon as it serves it.
     """
-    asked = [TopicPartition(*source) for source in sources]
     with closed_in_time(clients.observer()) as observer:
-        commits = patiently(
-            lambda: ask_coordinator(observer, lambda: observer.committed(asked, 2), 0), heartbeat
-        )
+        commits = patiently(lambda: group_commits(observer, sources, 1), heartbeat)
     new = sum(commit.offset < 0 for commit in commits)
     if new and (new < len(sources) or has_served):
         join_and_leave(clients, instance, clients.settings.input_topics, heartbeat)

@@ -8,10 +8,10 @@ from contextlib import suppress
 import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from shoal.kafka.clients import Clients
+from shoal.kafka.clients import Clients, Source
 from shoal.kafka.decoding import decoder_of
 from shoal.kafka.lanes import AGREEING, Lane
-from shoal.kafka.loop.inputs import Inputs, Source, source_of
+from shoal.kafka.loop.inputs import Inputs, source_of
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kernels.arrays import Integers
 from shoal.pipeline.clock import END_OF_TIME, least_leap

@@ -10,8 +10,7 @@ from concurrent.futures import Executor
 
 import structlog
 
-from shoal.kafka.clients import Clients
-from shoal.kafka.loop.inputs import Source
+from shoal.kafka.clients import Clients, Source
 from shoal.kafka.loop.membership import join_and_leave
 from shoal.kafka.loop.progress import Survey
 from shoal.kafka.reader import Heartbeat

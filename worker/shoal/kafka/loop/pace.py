@@ -3,7 +3,7 @@
 import time
 
 from shoal.config import Settings
-from shoal.kafka.loop.inputs import Source
+from shoal.kafka.clients import Source
 from shoal.kafka.loop.merge import MergedInputs, is_replayed
 from shoal.kafka.loop.progress import Survey
 from shoal.kafka.storage.marks import Mark

@@ -10,8 +10,7 @@ import structlog
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from shoal.kafka.clients import Clients
-from shoal.kafka.loop.inputs import Source
+from shoal.kafka.clients import Clients, Source
 from shoal.kafka.reader import Heartbeat, bounds
 from shoal.kafka.sample import without_errors
 from shoal.kafka.storage.marks import Mark, mark_of

@@ -1,17 +1,17 @@
 """What this replica tells of itself with its offsets and its snapshots."""
 
 import time
-from functools import partial
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer
 from msgspec.structs import replace
 
 from shoal.config import Settings
 from shoal.formats.pulses import Pulse
 from shoal.formats.snapshots import Standing
-from shoal.kafka.loop.inputs import Inputs, Source
+from shoal.kafka.clients import Source
+from shoal.kafka.loop.inputs import Inputs
 from shoal.kafka.reader import Heartbeat, patiently
-from shoal.kafka.sample import ask_coordinator
+from shoal.kafka.sample import group_commits
 from shoal.kafka.storage.marks import pulse_of, pulse_text
 from shoal.pipeline.step import Pipeline
 from shoal.telemetry.metrics import Metrics
@@ -33,8 +33,7 @@ class Pulses:
         beat: Heartbeat,
     ) -> None:
         """It goes on from the group's last pulses, so that a restart does not forget when a label last came."""
-        ask = partial(observer.committed, [TopicPartition(*source) for source in sources], 1)
-        commits = patiently(lambda: ask_coordinator(observer, ask, 1), beat)
+        commits = patiently(lambda: group_commits(observer, sources, 1), beat)
         earlier = [Pulse(instance), *filter(None, map(pulse_of, commits))]
         own = max((it for it in earlier if it.instance == instance), key=lambda it: it.time)
         first = replace(

@@ -5,13 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from shoal.kafka.clients import Clients, closed_in_time
+from shoal.kafka.clients import Clients, Source, closed_in_time
 from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment
 from shoal.kafka.loop.background import Background
 from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.ends import Ends
-from shoal.kafka.loop.inputs import Source
 from shoal.kafka.loop.intake import Intake
 from shoal.kafka.loop.main_loop import MainLoop
 from shoal.kafka.loop.membership import membership

@@ -14,8 +14,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicCollection
 
 from shoal.config import OUTPUTS
 from shoal.errors import ShoalError
-from shoal.kafka.clients import Clients
-from shoal.kafka.loop.inputs import Source
+from shoal.kafka.clients import Clients, Source
 from shoal.kafka.reader import Heartbeat, patiently, raise_if_denied
 from shoal.kafka.topics import configuration
 

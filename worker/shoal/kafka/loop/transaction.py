@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import structlog
 from confluent_kafka import TopicPartition
 
+from shoal.kafka.clients import Source
 from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment
 from shoal.kafka.loop.budget import Budget
-from shoal.kafka.loop.inputs import Inputs, Source
+from shoal.kafka.loop.inputs import Inputs
 from shoal.kafka.loop.pace import Pace
 from shoal.kafka.loop.processor import Processor
 from shoal.kafka.loop.pulses import Pulses

@@ -10,10 +10,10 @@ import structlog
 from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.kafka import topics
-from shoal.kafka.clients import Clients, UnreachableError
+from shoal.kafka.clients import Clients, Source, UnreachableError
 from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.identity import identity
-from shoal.kafka.loop.inputs import DisplacedError, Source
+from shoal.kafka.loop.inputs import DisplacedError
 from shoal.kafka.loop.membership import rebalance_for_new_partitions
 from shoal.kafka.loop.readiness import Readiness
 from shoal.kafka.loop.session import Lasting, run_session

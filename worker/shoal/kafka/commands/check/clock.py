@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from confluent_kafka import KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaException, Message
 
 from shoal.kafka.clients import Clients, closed_in_time
 from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure
 from shoal.kafka.decoding import TopicDecoder
-from shoal.kafka.sample import OffsetRange, ask_coordinator, offset_ranges, read
+from shoal.kafka.sample import OffsetRange, group_commits, offset_ranges, read
 from shoal.pipeline.timestamps import clock_fault
 
 _SAMPLE = 1000
@@ -25,10 +25,9 @@ def check_clock(clients: Clients, decoder: TopicDecoder, newest: Sequence[Messag
 def _oldest_unread(clients: Clients) -> list[Message]:
     topic = clients.settings.topic("events")
     held = offset_ranges(clients, topic, SECONDS)
-    partitions = [TopicPartition(topic, number) for number in held]
     with closed_in_time(clients.observer()) as consumer:
         try:
-            committed = ask_coordinator(consumer, lambda: consumer.committed(partitions, 1), SECONDS)
+            committed = group_commits(consumer, ((topic, number) for number in held), SECONDS)
         except KafkaException:
             return []  # The check of the group has said why.
     wanted = {}

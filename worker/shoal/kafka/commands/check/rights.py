@@ -1,11 +1,15 @@
 """The least ACLs that a worker needs, and whether it has those on its group and its transactions."""
 
+from contextlib import suppress
+
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AclOperation
 
 from shoal.config import OUTPUTS, Settings
+from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients, close, closed_in_time
 from shoal.kafka.commands.check.verdicts import SECONDS, Verdicts, failure, passed
+from shoal.kafka.commands.members import group_members
 from shoal.kafka.sample import ask_coordinator
 from shoal.kafka.secrets import revealed
 from shoal.kafka.topics import INTERNAL
@@ -66,11 +70,10 @@ def check_group(clients: Clients) -> Verdicts:
 def _check_members(clients: Clients) -> Verdicts:
     """A worker is a static member, or under the newer protocol known by its client id."""
     own = revealed(clients.settings.kafka).get("client.id", clients.settings.name)
-    (described,) = clients.admin.describe_consumer_groups([clients.group], request_timeout=SECONDS).values()
-    members = [] if described.exception() else described.result().members
-    if other := next(
-        (each for each in members if not each.group_instance_id and each.client_id != own), None
-    ):
+    members = []
+    with suppress(ShoalError):
+        members = group_members(clients, SECONDS)
+    if other := next((each for each in members if not each.instance and each.client_id != own), None):
         fix = "Set `group` to a name of Shoal's own"
         yield failure("group", f"Another program, {other.client_id}, uses the group {clients.group}. {fix}.")
     else:
