@@ -4,7 +4,7 @@ import urllib.request
 
 from structlog.testing import capture_logs
 
-from shoal.kafka.loop.background import Background
+from shoal.kafka.background import Background
 from shoal.telemetry.health import Health
 from shoal.telemetry.metrics import Metrics
 from shoal.telemetry.server import serve_telemetry

@@ -10,6 +10,7 @@ from confluent_kafka.admin import OffsetSpec
 
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients, close
+from shoal.telemetry.timer import Timer
 
 log = structlog.get_logger()
 
@@ -21,6 +22,7 @@ Answer = TypeVar("Answer")
 _TIME_HEADER = "shoal.time"
 """On a block that was written in a replay: the stream time up to which its writer knew the input."""
 _REMINDER_SECONDS = 15.0
+"""A long wait must not be silent, nor a short one noisy."""
 _DENIED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 
 
@@ -28,28 +30,17 @@ class TrimmedError(Exception):
     """The reader's position is no longer in the log."""
 
 
-class Reminder:
-    """Keeps a long wait from being silent, and a short one from being noisy."""
-
-    def __init__(self) -> None:
-        self._due = time.monotonic() + _REMINDER_SECONDS
-
-    def warn(self, event: str, **details: object) -> None:
-        if time.monotonic() > self._due:
-            self._due = time.monotonic() + _REMINDER_SECONDS
-            log.warning(event, **details)
-
-
 def patiently(request: Callable[[], Answer], heartbeat: Heartbeat) -> Answer:
     """Repeat a request until the brokers answer it."""
-    reminder = Reminder()
+    reminder = Timer(_REMINDER_SECONDS, at_once=False)
     while True:
         heartbeat()
         try:
             return request()
         except KafkaException as error:
             raise_if_denied(error.args[0])
-            reminder.warn("waiting for the brokers", error=error.args[0].str())
+            if reminder.fires():
+                log.warning("waiting for the brokers", error=error.args[0].str())
             time.sleep(0.1)
 
 
@@ -134,15 +125,12 @@ class LogReader:
                 raise_if_denied(error)
 
     def read_until(self, end: int, heartbeat: Heartbeat) -> Iterator[Message]:
-        reminder = Reminder()
+        reminder = Timer(_REMINDER_SECONDS, at_once=False)
         while self.position < end:
             heartbeat()
-            reminder.warn(
-                "still reading; an open transaction may hold it back",
-                topic=self.topic,
-                at=self.position,
-                end=end,
-            )
+            if reminder.fires():
+                where = {"topic": self.topic, "at": self.position, "end": end}
+                log.warning("still reading; an open transaction may hold it back", **where)
             for message in self.poll(0.1):
                 yield message
                 heartbeat()

@@ -1,11 +1,12 @@
 """What was done to the topics or the group that makes records count twice, or not at all."""
 
-import time
+from collections import defaultdict
 from typing import NamedTuple
 
 import structlog
 
 from shoal.telemetry.declare import Registry
+from shoal.telemetry.timer import Timer
 
 log = structlog.get_logger()
 
@@ -35,13 +36,11 @@ class Discontinuities:
         self._times = registry.counter("discontinuities", text, cause=[*_CAUSES])
         text = "The records that those skipped, repeated or removed; for lost state or strays, those that waited."
         self._records = registry.counter("discontinuity_records", text, cause=[*_CAUSES])
-        self._logged_at: dict[tuple[str, str, int | None], float] = {}
+        self._log_timers = defaultdict[tuple[str, str, int | None], Timer](lambda: Timer(_QUIET_SECONDS))
 
     def report(self, found: Discontinuity, topic: str, partition: int | None = None) -> None:
         """Compaction is found at every commit, so a repeat is logged only once a minute."""
         self._times.labels(found.cause).inc()
         self._records.labels(found.cause).inc(found.records)
-        key, now = (found.cause, topic, partition), time.monotonic()
-        if now - self._logged_at.get(key, -_QUIET_SECONDS) >= _QUIET_SECONDS:
-            self._logged_at[key] = now
+        if self._log_timers[found.cause, topic, partition].fires():
             log.warning(_CAUSES[found.cause], topic=topic, partition=partition, **found._asdict())

@@ -1,7 +1,7 @@
 """The Prometheus metrics of forecasts."""
 
-import math
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from shoal.learners.forecaster.records import COUNTED
 from shoal.monitor.forecast_scores import ACCURACY, ForecastScores
 from shoal.pipeline.step import Pipeline
 from shoal.telemetry.declare import LabelValues, Registry
+from shoal.telemetry.timer import Timer
 
 if TYPE_CHECKING:
     from shoal.pipeline.forecast.forecasted import Forecasted
@@ -70,7 +71,7 @@ class ForecastMetrics:
             "forecast_delay_seconds", "From the end of a cut period's grace to its forecast.", _DELAY_BOUNDS
         )
         self._failures, self._label = plugin_failures, LabelValues(_MOST_FORECAST_CLASSES)
-        self._logged: dict[str, float] = {}
+        self._log_timers = defaultdict[str, Timer](lambda: Timer(_SECONDS_BETWEEN_LOGS))
 
     def record(self, results: Iterable["Forecasted"]) -> None:
         scores = ForecastScores()
@@ -110,8 +111,7 @@ class ForecastMetrics:
 
     def _fail(self, plugin: str, problem: str) -> None:
         self._failures.labels(plugin).inc()
-        if time.monotonic() - self._logged.get(plugin, -math.inf) > _SECONDS_BETWEEN_LOGS:
-            self._logged[plugin] = time.monotonic()
+        if self._log_timers[plugin].fires():
             log.warning(
                 "a plugin failed; serving goes on without its result", plugin=plugin, problem=problem[:500]
             )

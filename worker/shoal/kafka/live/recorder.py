@@ -1,6 +1,5 @@
 """Writes to the served topic without ever waiting. The producer's queue is the buffer."""
 
-import time
 from collections.abc import Callable, Iterable
 
 import structlog
@@ -8,6 +7,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from shoal.kafka.clients import MASKED_FATAL, TIMEOUT, Clients
 from shoal.telemetry.serve import ServeMetrics
+from shoal.telemetry.timer import Timer
 
 log = structlog.get_logger()
 
@@ -17,7 +17,7 @@ _LOG_SECONDS = 10.0
 class Recorder:
     def __init__(self, clients: Clients, metrics: ServeMetrics) -> None:
         self._clients, self._metrics = clients, metrics
-        self._producer, self._log_at = self._new_producer(), 0.0
+        self._producer, self._log_timer = self._new_producer(), Timer(_LOG_SECONDS)
         metrics.buffered.set_function(lambda: len(self._producer))
 
     def write(self, values: Iterable[bytes], keys: Iterable[bytes | None], timestamp: int) -> list[str]:
@@ -35,8 +35,7 @@ class Recorder:
 
     def lose(self, cause: str, count: int = 1, detail: str = "") -> None:
         self._metrics.lost.labels(cause).inc(count)
-        if time.monotonic() > self._log_at or cause == "stopped":
-            self._log_at = time.monotonic() + _LOG_SECONDS
+        if self._log_timer.fires() or cause == "stopped":
             log.error("lost served records", cause=cause, records=count, detail=detail)
 
     def tend(self) -> None:

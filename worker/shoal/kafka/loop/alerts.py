@@ -6,12 +6,13 @@ written of the same thing, and of no smaller a change, it leaves that alert to t
 
 import time
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 
 import structlog
 from confluent_kafka import KafkaException
 
 from shoal.errors import ShoalError
+from shoal.kafka.background import Job
 from shoal.kafka.clients import Clients
 from shoal.kafka.loop.outbox import Outbox
 from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError
@@ -41,10 +42,9 @@ class AlertTurns:
         beat: Heartbeat,
     ) -> None:
         self.alerts, self._clients, self._partition_count = alerts, clients, partitions
-        self._outbox, self._pool, self._heartbeat = outbox, pool, beat
+        self._outbox, self._reading, self._heartbeat = outbox, Job[set[AlertId]](pool), beat
         # A producer that was fenced may have committed these without learning of it.
         self._doubtful = list(alerts.unwritten)
-        self._reading: Future[set[AlertId]] | None = None
         self._matched: set[AlertId] = set()
         """Others' records that have stood for an alert of this replica's. A further alert is a further drift."""
 
@@ -67,13 +67,13 @@ class AlertTurns:
         if not unwritten or not partitions:
             return []
         alone = len(partitions) == self._partition_count
-        if alone and not self._doubtful and self._reading is None:
+        if alone and not self._doubtful and self._reading.idle:
             return list(unwritten)
-        if self._reading is None and (alone or self._has_turn(min(partitions))):
-            self._reading = self._pool.submit(self._recent_ids)
-        if self._reading is None or not self._reading.done():
+        if self._reading.idle and (alone or self._has_turn(min(partitions))):
+            self._reading.start(self._recent_ids)
+        if (recent := self._reading.take()) is None:
             return []
-        recent, self._reading, self._doubtful = self._reading.result(), None, []
+        self._doubtful = []
         self._matched &= recent
         self.alerts.settle([alert for alert in unwritten if self._is_told(alert, recent, alone)])
         return list(unwritten)

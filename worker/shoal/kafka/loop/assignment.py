@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import structlog
 
+from shoal.kafka.background import Background
 from shoal.kafka.clients import Clients, Source
-from shoal.kafka.loop.background import Background
 from shoal.kafka.loop.inputs import Inputs
 from shoal.kafka.reader import Heartbeat
 from shoal.kafka.storage.continuity import lost_logs

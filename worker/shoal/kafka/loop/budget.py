@@ -10,6 +10,7 @@ from shoal.pipeline.clock import ALONE
 from shoal.pipeline.join_kernels import DEFAULTS_PER_RECORD
 from shoal.state.partition import SLICE_BYTES
 from shoal.telemetry.metrics import Metrics
+from shoal.telemetry.timer import Timer
 
 log = structlog.get_logger()
 
@@ -31,7 +32,8 @@ class Budget:
     def __init__(self, transaction_seconds: float, metrics: Metrics) -> None:
         self._slow, self._metrics = _SLOW_SHARE * transaction_seconds, metrics
         self._record_bytes, self._records, self._checkpoint_bytes, self._failures = 1000.0, 0, 0, 0
-        self._throttled_at = self._shrunk_at = self._told_at = -float("inf")
+        self._throttled_at = self._shrunk_at = -float("inf")
+        self._log_timer = Timer(_RECENT_SECONDS)
         self._time_outs = 0
         """Since records were last committed."""
         self._resize(_LARGEST)
@@ -97,8 +99,7 @@ class Budget:
             return
         self._throttled_at = time.monotonic()
         self._metrics.throttled.inc(event.throttle_time)
-        if self._throttled_at - self._told_at > _RECENT_SECONDS:
-            self._told_at = self._throttled_at
+        if self._log_timer.fires():
             log.warning(
                 "the brokers throttle the worker's writes; raise its quota",
                 broker=event.broker_id,

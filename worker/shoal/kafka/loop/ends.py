@@ -1,15 +1,17 @@
 """Where the inputs and the shared logs end. The consumer's own figure counts open transactions, and goes stale."""
 
 import time
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import OffsetSpec
 
+from shoal.kafka.background import Job
 from shoal.kafka.clients import Clients, Source
 from shoal.kafka.loop.inputs import Inputs
 from shoal.telemetry.lag import Lag
+from shoal.telemetry.timer import Timer
 
 _EVERY_SECONDS = 1.0
 
@@ -25,20 +27,15 @@ class Ends:
     """Asks in the background."""
 
     def __init__(self, clients: Clients, inputs: Inputs, pool: Executor) -> None:
-        self._clients, self._inputs, self._pool = clients, inputs, pool
+        self._clients, self._inputs, self._answered = clients, inputs, 0.0
         self._logs = [(clients.settings.topic(role), 0) for role in ("lessons", "strays")]
         self._ends: dict[Source, End] = {}
-        self._running: Future[dict[Source, End]] | None = None
-        self._time = self._answered = 0.0
+        self._job, self._timer = Job[dict[Source, End]](pool, KafkaException), Timer(_EVERY_SECONDS)
 
     def update(self) -> None:
-        if self._running and self._running.done():
-            if not isinstance(self._running.exception(), KafkaException):
-                self._ends = self._running.result()
-            self._running = None
-        elif not self._running and time.monotonic() - self._time > _EVERY_SECONDS:
-            self._time = time.monotonic()
-            self._running = self._pool.submit(self._ask, [*self._inputs.positions, *self._logs])
+        self._ends = self._job.take() or self._ends
+        if self._job.idle and self._timer.fires():
+            self._job.start(self._ask, [*self._inputs.positions, *self._logs])
 
     @property
     def known(self) -> bool:

@@ -1,6 +1,5 @@
 """Decides what becomes of each fetched record: an event, a dead letter, or put back to be tried again."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 
@@ -21,6 +20,7 @@ from shoal.records.events import REASONS, Refusal
 from shoal.records.formats.framed import UNAVAILABLE
 from shoal.records.types import Event
 from shoal.telemetry.metrics import Metrics
+from shoal.telemetry.timer import Timer
 
 log = structlog.get_logger()
 
@@ -42,7 +42,7 @@ class Intake:
         self._may_ignore = any(decoder.reads_changes for decoder in self._decoders.values())
         self._stalls: dict[Source, int] = {}
         """The offset at which each stalled partition waits."""
-        self._remind_at = 0.0
+        self._log_timer = Timer(_STALL_LOG_SECONDS)
 
     def take(self, fetched: Fetched, counts: Counter[str]) -> Batch:
         """Adds the dead letters and the ignored changes to `counts`, by reason."""
@@ -75,7 +75,7 @@ class Intake:
         }
         if before and not self._stalls:
             log.info("taking input again")
-            self._remind_at = 0.0
+            self._log_timer = Timer(_STALL_LOG_SECONDS)
         self._metrics.stalled.set(len(self._stalls))
         return bool(self._stalls)
 
@@ -118,6 +118,5 @@ class Intake:
         topic, partition = source = source_of(message)
         self._inputs.put_back(message, _RETRY_SECONDS)
         offset = self._stalls[source] = message.offset() or 0
-        if time.monotonic() > self._remind_at:
-            self._remind_at = time.monotonic() + _STALL_LOG_SECONDS
+        if self._log_timer.fires():
             log.error("stopped taking input", reason=why, topic=topic, partition=partition, offset=offset)

@@ -2,21 +2,20 @@
 
 import time
 from collections.abc import Mapping
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from functools import partial
 from typing import NamedTuple
 
-import structlog
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from shoal.kafka.background import Job
 from shoal.kafka.clients import Clients, Source
 from shoal.kafka.reader import Heartbeat, bounds
 from shoal.kafka.sample import without_errors
 from shoal.kafka.storage.marks import Mark, mark_of
 from shoal.pipeline.clock import END_OF_TIME
-
-log = structlog.get_logger()
+from shoal.telemetry.timer import Timer
 
 _SURVEY_SECONDS, _HURRIED_SECONDS = 1.0, 0.2
 _ASK_SECONDS = 2.0
@@ -69,20 +68,16 @@ class ProgressWatch:
     def __init__(
         self, clients: Clients, observer: Consumer, sources: list[Source], pool: Executor, beat: Heartbeat
     ) -> None:
-        self._pool, self._survey = pool, partial(survey, clients, observer, sources, beat)
-        self._needed = len(sources) > 1
+        self._survey, self._needed = partial(survey, clients, observer, sources, beat), len(sources) > 1
+        self._job, self._timer = Job[Survey](pool, KafkaException), Timer(_SURVEY_SECONDS)
         self._latest = Survey()
-        self._running: Future[Survey] | None = None
-        self._time = 0.0
+        self._pending: Survey | None = None
 
     def update(self, strays_offset: int, hurried: bool) -> Survey:
-        running, pause = self._running, _HURRIED_SECONDS if hurried else _SURVEY_SECONDS
-        if running is None:
-            if self._needed and time.monotonic() - self._time > pause:
-                self._running, self._time = self._pool.submit(self._survey), time.monotonic()
-        elif running.done() and isinstance(running.exception(), KafkaException):
-            log.debug("could not survey the group", error=str(running.exception()))
-            self._running = None
-        elif running.done() and running.result().strays_end <= strays_offset:
-            self._latest, self._running = running.result(), None
+        self._timer.seconds = _HURRIED_SECONDS if hurried else _SURVEY_SECONDS
+        if pending := self._pending or self._job.take():
+            holds = pending.strays_end <= strays_offset
+            self._latest, self._pending = (pending, None) if holds else (self._latest, pending)
+        elif self._needed and self._job.idle and self._timer.fires():
+            self._job.start(self._survey)
         return self._latest

@@ -1,7 +1,5 @@
 """What this replica tells of itself with its offsets and its snapshots."""
 
-import time
-
 from confluent_kafka import Consumer
 from msgspec.structs import replace
 
@@ -16,6 +14,7 @@ from shoal.kafka.storage.marks import pulse_of, pulse_text
 from shoal.pipeline.step import Pipeline
 from shoal.telemetry.metrics import Metrics
 from shoal.telemetry.pulse import PulseTaker
+from shoal.telemetry.timer import Timer
 
 _PULSE_SECONDS = 1.0
 
@@ -43,14 +42,13 @@ class Pulses:
         )
         self._taker = PulseTaker(metrics.registry, settings.target, settings.snapshots.interval, first)
         self._inputs, self._pipeline, self._by_timestamps = inputs, pipeline, settings.labels.clock == "kafka"
-        self._due, self._news = 0.0, False
+        self._timer, self._news = Timer(_PULSE_SECONDS), False
 
     def has_news(self) -> bool:
         """The counters rise after a commit, so the last work before a silence needs a further one."""
-        if time.monotonic() < self._due:
+        if not self._timer.fires():
             return False
-        news = self._taker.take() or self._news
-        self._due, self._news = time.monotonic() + _PULSE_SECONDS, False
+        news, self._news = self._taker.take() or self._news, False
         return news
 
     @property

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from shoal.kafka.background import Background
 from shoal.kafka.clients import Clients, Source, closed_in_time
 from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.assignment import Assignment
-from shoal.kafka.loop.background import Background
 from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.ends import Ends
 from shoal.kafka.loop.intake import Intake

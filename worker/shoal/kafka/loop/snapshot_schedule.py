@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Collection
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from dataclasses import replace
 
 import structlog
 from confluent_kafka import KafkaException
 
 from shoal.errors import ShoalError
+from shoal.kafka.background import Job
 from shoal.kafka.clients import Clients
 from shoal.kafka.loop.pulses import Pulses
 from shoal.kafka.reader import Heartbeat, TrimmedError
@@ -48,8 +49,7 @@ class SnapshotSchedule:
         beat: Heartbeat,
     ) -> None:
         self._interval, self._lessons, self._metrics = clients.settings.snapshots.interval, lessons, metrics
-        self._writer, self._pulses, self._pool = SnapshotWriter(clients, beat), pulses, pool
-        self._running: Future[None] | None = None
+        self._writer, self._pulses, self._job = SnapshotWriter(clients, beat), pulses, Job[None](pool)
         self._blocks, self._time, self._work = 0, time.monotonic(), 0.0
 
     def worked(self, seconds: float) -> None:
@@ -57,15 +57,13 @@ class SnapshotSchedule:
 
     def start_if_due(self, sparing: bool) -> None:
         """`sparing` is for a quota, which the snapshots share with the transactions."""
-        if self._running and self._running.done():
-            self._running.result()
-            self._running = None
+        self._job.take()
         due = self._work > _MOST_WORK_SECONDS or time.monotonic() - self._time > self._interval
         if sparing:
             due &= time.monotonic() - self._time > _SPARING_SECONDS
-        if due and not self._running and self._has_news:
+        if due and self._job.idle and self._has_news:
             self._blocks, self._time, self._work = self._lessons.blocks_read, time.monotonic(), 0.0
-            self._running = self._pool.submit(self._keep, self._model(), self._lessons.offset)
+            self._job.start(self._keep, self._model(), self._lessons.offset)
 
     def write_last(self) -> None:
         """At a clean stop, so that the next start has nothing to replay."""

@@ -17,6 +17,7 @@ from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients, Source
 from shoal.kafka.reader import Heartbeat, patiently, raise_if_denied
 from shoal.kafka.topics import configuration
+from shoal.telemetry.timer import Timer
 
 _EVERY_SECONDS, _ASK_SECONDS = 1.0, 2.0
 _CONFIRM_SECONDS = 0.5
@@ -44,7 +45,7 @@ class TopicWatch:
         self._counts: Counter[str] = Counter()
         self._watching, self._answering = False, True
         self._routine: Question | None = None
-        self._asked_at = self._answered_at = time.monotonic()
+        self._timer, self._answered_at = Timer(_EVERY_SECONDS, at_once=False), time.monotonic()
 
     @property
     def _topics(self) -> list[str]:
@@ -75,8 +76,8 @@ class TopicWatch:
             if all(answer.done() for answer in routine.answers.values()):
                 self._routine = None
                 self._judge(routine)
-        elif time.monotonic() - self._asked_at > _EVERY_SECONDS:
-            self._routine, self._asked_at = self._ask(self._topics), time.monotonic()
+        elif self._timer.fires():
+            self._routine = self._ask(self._topics)
 
     def before_commit(self) -> Question | None:
         """Call after a transaction's last fetch. The answer comes while its records are written."""

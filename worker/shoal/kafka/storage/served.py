@@ -1,17 +1,18 @@
 """The served topic, which whoever serves first may make: the workers take it up, and trim it after a tombstone."""
 
-import time
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
 
 from shoal.errors import ShoalError
 from shoal.formats.served import ANY_START, is_served_by
+from shoal.kafka.background import Job
 from shoal.kafka.clients import TIMEOUT, Clients
 from shoal.kafka.sample import newest_records, offset_ranges, without_errors
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.topics import check_configuration, partition_counts, trim
+from shoal.telemetry.timer import Timer
 
 log = structlog.get_logger()
 
@@ -54,38 +55,37 @@ class ServedWatch:
     """Works in the background."""
 
     def __init__(self, clients: Clients, observer: Consumer, strays: StrayLog, pool: Executor) -> None:
-        self._clients, self._observer, self._strays, self._pool = clients, observer, strays, pool
-        self._topic, self._due, self._erased = clients.settings.topic("served"), 0.0, 0
+        self._clients, self._observer, self._strays = clients, observer, strays
+        self._topic, self._erased, self._backoff = clients.settings.topic("served"), 0, _EVERY_SECONDS
         self._ends: dict[int, int] = {}
         """By partition, where the records end that may hold what was erased."""
-        self._running: Future[bool] | None = None
-        self._patience = _EVERY_SECONDS
+        self._job, self._timer = Job[bool](pool, KafkaException, ShoalError), Timer(_EVERY_SECONDS)
 
     def has_appeared(self, in_charge: bool) -> bool:
         """Call often. One replica erases for all."""
         settings = self._clients.settings
-        if (running := self._running) and running.done():
-            self._running = None
-            return not isinstance(running.exception(), KafkaException | ShoalError) and running.result()
-        if not running and time.monotonic() > self._due:
-            self._due = time.monotonic() + _EVERY_SECONDS
+        if self._job.take():
+            return True
+        if self._job.idle and self._timer.fires():
             if not settings.serve.enabled:
-                self._running = self._pool.submit(self._look)
+                self._job.start(self._look)
             elif (
                 in_charge and settings.topics.manage and (self._ends or self._strays.erasures > self._erased)
             ):
-                self._running = self._pool.submit(self._erase, self._strays.erasures)
+                self._job.start(self._erase, self._strays.erasures)
         return False
 
     def _look(self) -> bool:
         asked = TopicCollection([self._topic])
         (answer,) = self._clients.admin.describe_topics(asked, request_timeout=_ASK_SECONDS).values()
         if error := answer.exception():
-            self._due += _REFUSED_SECONDS * (error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED)
+            self._timer.postpone(
+                _REFUSED_SECONDS * (error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED)
+            )
         elif obstacle := _obstacle(self._clients):
             log.warning("left a topic alone", problem=obstacle)
-            self._due += self._patience  # The obstacle may be a passing one.
-            self._patience = min(2 * self._patience, _REFUSED_SECONDS)
+            self._timer.postpone(self._backoff)  # The obstacle may be a passing one.
+            self._backoff = min(2 * self._backoff, _REFUSED_SECONDS)
         return not (error or obstacle)
 
     def _erase(self, erasures: int) -> bool:
@@ -98,7 +98,7 @@ class ServedWatch:
             trim(self._clients, "served", commit.partition, min(commit.offset, self._ends[commit.partition]))
             if commit.offset >= self._ends[commit.partition]:
                 del self._ends[commit.partition]
-        self._due += 0 if self._ends else self._clients.settings.labels.erase_within / 2
+        self._timer.postpone(0 if self._ends else self._clients.settings.labels.erase_within / 2)
         return False
 
     def _is_own(self) -> bool:

@@ -1,6 +1,5 @@
 """The strays topic, which keeps every replica's shared state the same."""
 
-import time
 from collections import Counter
 from contextlib import suppress
 
@@ -14,6 +13,7 @@ from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError
 from shoal.kafka.topics import trim
 from shoal.kafka.writer import Writer
 from shoal.state.shared import SharedState, StrayLedger
+from shoal.telemetry.timer import Timer
 
 _TRIM_SECONDS = 30.0
 
@@ -27,7 +27,7 @@ class StrayLog:
         self._clients, self._reader, self._shared, self._heartbeat = clients, reader, shared, heartbeat
         self._assembler, self._own = Assembler(), unique_name("strays")
         self._ledger, self._recounted = StrayLedger(), Counter[str]()
-        self._trimmed, self._trim_time = 0, time.monotonic()
+        self._trimmed, self._trim_timer = 0, Timer(_TRIM_SECONDS, at_once=False)
         self.erasures = 0
         """How many it has read."""
         reader.seek(reader.bounds(heartbeat)[0])
@@ -58,12 +58,12 @@ class StrayLog:
 
     def trim_if_due(self) -> None:
         """Up to the earliest record that is still needed."""
-        if time.monotonic() - self._trim_time > _TRIM_SECONDS:
+        if self._trim_timer.fires():
             offsets = (store.owners(store.live()) for store in self._shared.stores.values())
             needed = min(int(each.min(initial=self.block_offset)) for each in offsets)
             if needed > self._trimmed:
                 trim(self._clients, "strays", 0, needed)
-            self._trimmed, self._trim_time = needed, time.monotonic()
+            self._trimmed = needed
 
     def _apply(self, message: Message) -> None:
         key, block = parse_key(message.key()), None
