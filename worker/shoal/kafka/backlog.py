@@ -9,9 +9,9 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from shoal.config import Settings
 from shoal.errors import ShoalError
-from shoal.kafka.clients import TIMEOUT, Clients, closed_in_time
+from shoal.kafka.clients import TIMEOUT, Clients, Source, closed_in_time
 from shoal.kafka.decoding import decoder_of, timestamps_of
-from shoal.kafka.lanes import AGREEING, Lane
+from shoal.kafka.lanes import Lane, take_merged
 from shoal.kafka.reader import Heartbeat
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.sample import OffsetRange, fetch, offset_ranges, without_errors
@@ -106,9 +106,8 @@ class Backlog:
                 return
 
     def _merged(self, since: int) -> Iterator[Run]:
-        """Merge the partitions by time. At equal times, events come before the labels topic's records."""
         room = max(_LEAST_LANE_BYTES, _ALL_LANES_BYTES // len(self._held))
-        is_late = [topic == self._clients.settings.topics.labels for topic, _ in self._held]
+        of_labels = [topic == self._clients.settings.topics.labels for topic, _ in self._held]
         # A fetch is given up for another partition's, so little is fetched ahead.
         properties = {
             "fetch.wait.max.ms": 10,
@@ -116,22 +115,16 @@ class Backlog:
             "queued.min.messages": 5000,
         }
         with closed_in_time(self._clients.reader(**properties)) as consumer:
-            lanes, ends = list(map(Lane, self._offsets(consumer, since))), self._ends()
+            lanes, ends = list(map(Lane, self._offsets(consumer, since), of_labels)), self._ends()
             while any(lane.messages or lane.next_offset < end for lane, end in zip(lanes, ends, strict=True)):
                 due = 2 * END_OF_TIME
-                for source, lane, end, late in zip(self._held, lanes, ends, is_late, strict=True):
-                    if lane.next_offset < end and (
-                        lane.size_bytes < room // 2 or len(lane.messages) < AGREEING
-                    ):
+                for source, lane, end in zip(self._held, lanes, ends, strict=True):
+                    if lane.next_offset < end and not lane.holds(room // 2):
                         self._fill(consumer, source, lane, room)
-                    due = min(due, 2 * lane.fetched_until + late) if lane.next_offset < end else due
-                ranks = [2 * lane.turns + late for lane, late in zip(lanes, is_late, strict=True)]
-                ranks = [each[each <= due] for each in ranks]
-                messages = [it for lane, own in zip(lanes, ranks, strict=True) for it in lane.take(len(own))]
-                order = np.argsort(merged := np.concatenate(ranks), kind="stable")
-                yield Run(list(map(messages.__getitem__, order.tolist())), merged[order] // 2)
+                    due = min(due, lane.unfetched_rank) if lane.next_offset < end else due
+                yield Run(*take_merged([(lane, int((lane.ranks() <= due).sum())) for lane in lanes]))
 
-    def _fill(self, consumer: Consumer, source: tuple[str, int], lane: Lane, room: int) -> None:
+    def _fill(self, consumer: Consumer, source: Source, lane: Lane, room: int) -> None:
         """Fetch until the lane is full, or its partition ends."""
         (topic, number), end = source, self._held[source].end
         for messages in fetch(
@@ -142,7 +135,7 @@ class Backlog:
                 lane.add(
                     messages, self._times_of(topic, messages), least_leap(round(1000 * self._rules.wait))
                 )
-            if lane.size_bytes >= room and len(lane.messages) >= AGREEING:
+            if lane.holds(room):
                 return
         lane.next_offset = end
 

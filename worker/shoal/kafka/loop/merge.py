@@ -9,8 +9,8 @@ import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from shoal.kafka.clients import Clients, Source
-from shoal.kafka.decoding import decoder_of
-from shoal.kafka.lanes import AGREEING, Lane
+from shoal.kafka.decoding import decoder_of, timestamps_of
+from shoal.kafka.lanes import Lane, take_merged
 from shoal.kafka.loop.inputs import Inputs, source_of
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kernels.arrays import Integers
@@ -108,15 +108,15 @@ class MergedInputs(Inputs):
         """Have a lane for each partition that is being read, and fetch no more for one that is full."""
         reading = {source: each for source, each in self.positions.items() if not each.needs_seek}
         self._lanes = {
-            source: self._lanes.get(source) or Lane(each.offset) for source, each in reading.items()
+            source: self._lanes.get(source) or Lane(each.offset, source[0] == self._labels)
+            for source, each in reading.items()
         }
         room = max(_LEAST_LANE_BYTES, _ALL_LANES_BYTES // max(1, len(self._lanes)))
         for source, lane in self._lanes.items():
-            is_short = len(lane.messages) < AGREEING
-            if not lane.paused and lane.size_bytes > room and not is_short:
+            if not lane.paused and lane.holds(room):
                 self.consumer.pause([TopicPartition(*source)])
                 lane.paused = True
-            elif lane.paused and (lane.size_bytes < room // 2 or is_short):
+            elif lane.paused and not lane.holds(room // 2):
                 with suppress(KafkaException):  # It is tried again.
                     self.consumer.resume([TopicPartition(*source)])
                     self.consumer.seek(TopicPartition(*source, lane.next_offset))
@@ -139,9 +139,8 @@ class MergedInputs(Inputs):
         return [notice for notice in notices if not self._keep_if_end(notice)]
 
     def _times_of(self, topic: str, messages: list[Message]) -> Integers:
-        timestamps = np.array([message.timestamp()[1] for message in messages], np.int64)
         events = self._decoders[topic].decode(messages)[0] if self._decoders else []
-        return stream_times(events, timestamps, self._settings.labels)
+        return stream_times(events, timestamps_of(messages), self._settings.labels)
 
     def _keep_if_end(self, notice: Message) -> bool:
         source, error = source_of(notice), notice.error()
@@ -156,18 +155,15 @@ class MergedInputs(Inputs):
         return lane if lane and not lane.paused and self._reading(source) else None
 
     def _due(self, limit: int) -> dict[Source, Integers]:
-        """For each lane, the ranks of its first records that may go. At one time, events rank before labels."""
-        awaited = (source for source in self._lanes if self._is_awaited(source))
-        until = min(
-            (self._rank(it, self._lanes[it].fetched_until) for it in awaited), default=2 * END_OF_TIME
-        )
+        """For each lane, the ranks of its first records that may go."""
+        awaited = (lane for source, lane in self._lanes.items() if self._is_awaited(source))
+        until = labels_until = min((lane.unfetched_rank for lane in awaited), default=2 * END_OF_TIME)
         due, now, labels = {}, time.time() * 1000, {}
-        labels_until = until
         for source, lane in self._lanes.items():
             if not lane.messages:
                 continue
-            ranks = 2 * lane.turns[:limit] + self._rank(source, 0)
-            if source[0] == self._labels:
+            ranks = lane.ranks(limit)
+            if lane.of_labels:
                 labels[source] = ranks
             elif abs(now - lane.messages[0].timestamp()[1]) < _FRESH_MS:
                 due[source] = np.full(len(ranks), -1)
@@ -181,16 +177,13 @@ class MergedInputs(Inputs):
 
     def _take(self, due: dict[Source, Integers], limit: int) -> list[Message]:
         """The lowest ranks, in order of time, and the end of each lane that is then empty."""
-        messages, turns = list[Message](), []
+        messages = list[Message]()
         if due:
             holders = np.repeat(np.arange(len(due)), list(map(len, due.values())))
             chosen = np.argsort(np.concatenate(list(due.values())), kind="stable")[:limit]
             counts = np.bincount(holders[chosen], minlength=len(due)).tolist()
-            for source, count in zip(due, counts, strict=True):
-                turns.append(2 * self._lanes[source].turns[:count] + self._rank(source, 0))
-                messages += self._lanes[source].take(count)
-            messages = list(
-                map(messages.__getitem__, np.argsort(np.concatenate(turns), kind="stable").tolist())
+            messages, _ = take_merged(
+                [(self._lanes[it], count) for it, count in zip(due, counts, strict=True)]
             )
         for lane in self._lanes.values():
             if lane.end_notice is not None and not lane.messages:
@@ -198,13 +191,10 @@ class MergedInputs(Inputs):
                 lane.end_notice = None
         return messages
 
-    def _rank(self, source: Source, turn: int) -> int:
-        return 2 * turn + (source[0] == self._labels)
-
     def _is_awaited(self, source: Source) -> bool:
         """A partition that brings nothing, as without a leader, holds up the others only for a while."""
         lane, is_behind = self._lanes[source], self._is_behind(source)
-        starved = is_behind and len(lane.messages) < AGREEING
+        starved = is_behind and lane.is_short
         lane.starved_since = (lane.starved_since or time.monotonic()) if starved else None
         return is_behind and not (
             lane.starved_since and time.monotonic() - lane.starved_since > _PATIENCE_SECONDS
