@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 import structlog
@@ -22,7 +21,7 @@ log = structlog.get_logger()
 
 Listener = Callable[[list[Source]], None]
 
-_SERVED_CODES = 1 << 32
+_EVENTS, _LABELS, _SERVED = _ROLES = range(3)
 _CLEANER_SECONDS = 15.0
 """A reader that reached the end this lately reads what no compaction has had time for."""
 
@@ -31,14 +30,15 @@ class DisplacedError(Exception):
     """The group knows another member by this one's name: a namesake, or this one's own rejoin after a freeze."""
 
 
-class Fetched(NamedTuple):
+@dataclass
+class Fetched:
     messages: list[Message]
     partitions: Integers
     timestamps: Integers
     served: NDArray[np.bool_] | None = None
     """Which are of the served topic, if any is."""
 
-    @property
+    @cached_property
     def size_bytes(self) -> int:
         """Estimated from a few of the records."""
         sample = self.messages[:: 1 + len(self.messages) // 16]
@@ -72,6 +72,14 @@ class Inputs:
         self._settings, self._compacted = clients.settings, compacted
         self._classic, self._outside = clients.classic_protocol, self.consumer.consumer_group_metadata()
         self._served = self._settings.topic("served") if self._settings.serve.enabled else None
+        self._topics = [
+            self._settings.topic("events"),
+            self._settings.topics.labels or "",
+            self._served or "",
+        ]
+        self._role_of: dict[str | None, int] = {
+            topic: role for role, topic in enumerate(self._topics) if topic
+        }
 
     def subscribe(self, assigned: Listener, revoked: Listener, lost: Listener) -> None:
         """The listeners are called inside `fetch`."""
@@ -183,20 +191,16 @@ class Inputs:
         return position if position and not position.needs_seek else None
 
     def _accept(self, messages: list[Message]) -> Fetched:
-        events, labels, size = self._settings.topic("events"), self._settings.topics.labels, len(messages)
-        codes = np.fromiter(map(Message.partition, messages), np.int64, size)
-        if labels:
-            codes = np.where([message.topic() == labels for message in messages], -1 - codes, codes)
-        if self._served and self._served in (topics := list(map(Message.topic, messages))):
-            codes = codes + np.array([topic == self._served for topic in topics]) * _SERVED_CODES
+        roles = np.full(size := len(messages), _EVENTS)
+        if len(self._role_of) > 1:
+            roles = np.fromiter(map(self._role_of.__getitem__, map(Message.topic, messages)), np.int64, size)
+        partitions = np.fromiter(map(Message.partition, messages), np.int64, size)
         offsets = np.fromiter(map(Message.offset, messages), np.int64, size)
-        timestamps = timestamps_of(messages)
-        accepted = np.zeros(size, np.bool_)
+        timestamps, accepted = timestamps_of(messages), np.zeros(size, np.bool_)
+        codes = partitions * len(_ROLES) + roles
         for code in set(codes.tolist()):
-            source = (labels, -1 - code) if labels and code < 0 else (events, code)
-            if self._served and code >= _SERVED_CODES:
-                source = self._served, code - _SERVED_CODES
-            position = self._reading(source)
+            partition, role = divmod(code, len(_ROLES))
+            position = self._reading(source := (self._topics[role], partition))
             if position and len(new := np.flatnonzero((codes == code) & (offsets >= position.offset))):
                 accepted[new] = True
                 if source[0] in self._compacted and time.monotonic() - position.at_end_at > _CLEANER_SECONDS:
@@ -204,10 +208,8 @@ class Inputs:
                 position.offset, position.time = int(offsets[new[-1]]) + 1, int(timestamps[new[-1]])
         if len(order := np.flatnonzero(accepted)) < size:
             messages = list(map(messages.__getitem__, order.tolist()))
-        if self._served and (served := codes[order] >= _SERVED_CODES).any():
-            codes = np.maximum(codes[order] - served * _SERVED_CODES, LABELS_TOPIC)
-            return Fetched(messages, codes, timestamps[order], served)
-        return Fetched(messages, np.maximum(codes[order], LABELS_TOPIC), timestamps[order])
+        partitions, served = np.where(roles == _LABELS, LABELS_TOPIC, partitions), roles[order] == _SERVED
+        return Fetched(messages, partitions[order], timestamps[order], served if served.any() else None)
 
     def _heed(self, notice: Message) -> None:
         error = notice.error()
