@@ -18,6 +18,7 @@ from shoal.kafka.loop.merge import MergedInputs
 from shoal.kafka.loop.orphans import OrphanWatch
 from shoal.kafka.loop.outbox import Outbox
 from shoal.kafka.loop.pace import Pace
+from shoal.kafka.loop.parts import SessionParts
 from shoal.kafka.loop.processor import Correction, Processor
 from shoal.kafka.loop.progress import ProgressWatch
 from shoal.kafka.loop.pulses import Pulses
@@ -91,27 +92,28 @@ def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: 
         intake = Intake(clients, inputs, writer, registry, metrics)
         pulses = Pulses(settings, instance, observer, sources, metrics, inputs, pipeline, beat)
         snapshots = SnapshotSchedule(clients, lessons, metrics, pulses, chores, until_closing)
-        transaction = Transaction(
-            events_topic=events_topic,
+        parts = SessionParts(
             inputs=inputs,
             pace=Pace(settings, sources, inputs, pipeline),
             pipeline=pipeline,
             replica=lessons.replica,
             processor=Processor(intake, pipeline, lessons.replica, outbox, beside, lasting.corrected),
-            alert_turns=AlertTurns(clients, alerts, outbox, partition_count, chores, until_closing),
             assignment=Assignment(
                 clients, watch.ids, inputs, pipeline, metrics, restores, beat, lasting.folder
             ),
             strays=strays,
             aggregates=aggregates,
-            writer=writer,
             watch=watch,
             budget=lasting.budget,
             readiness=lasting.readiness,
             metrics=metrics,
-            pulses=pulses,
+        )
+        turns = AlertTurns(clients, alerts, outbox, partition_count, chores, until_closing)
+        transaction = Transaction(
+            **vars(parts), events_topic=events_topic, writer=writer, alert_turns=turns, pulses=pulses
         )
         loop = MainLoop(
+            **vars(parts),
             clients=clients,
             transaction=transaction,
             throttle=Throttle(settings, inputs),

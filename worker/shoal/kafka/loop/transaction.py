@@ -10,47 +10,22 @@ from confluent_kafka import TopicPartition
 
 from shoal.kafka.clients import Source
 from shoal.kafka.loop.alerts import AlertTurns
-from shoal.kafka.loop.assignment import Assignment
-from shoal.kafka.loop.budget import Budget
-from shoal.kafka.loop.inputs import Inputs
-from shoal.kafka.loop.pace import Pace
-from shoal.kafka.loop.processor import Processor
+from shoal.kafka.loop.parts import SessionParts
 from shoal.kafka.loop.pulses import Pulses
-from shoal.kafka.loop.readiness import Readiness
-from shoal.kafka.loop.topic_watch import TopicWatch
-from shoal.kafka.storage.aggregates import AggregateLog
 from shoal.kafka.storage.continuity import Place
 from shoal.kafka.storage.lessons import write_lessons
 from shoal.kafka.storage.marks import Mark
-from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import AbortedError, FencedError, Writer
-from shoal.pipeline.step import Pipeline
-from shoal.replica.replica import Replica
 from shoal.telemetry.discontinuities import Discontinuity
-from shoal.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
 
 
-@dataclass(kw_only=True)
-class Transaction:
+@dataclass
+class Transaction(SessionParts):
     events_topic: str
-    inputs: Inputs
-    pace: Pace
-    pipeline: Pipeline
-    replica: Replica
-    # What it writes, in this order.
-    processor: Processor
-    alert_turns: AlertTurns
-    assignment: Assignment
-    strays: StrayLog
-    aggregates: AggregateLog | None
     writer: Writer
-    # What it answers to.
-    watch: TopicWatch
-    budget: Budget
-    readiness: Readiness
-    metrics: Metrics
+    alert_turns: AlertTurns
     pulses: Pulses
 
     def commit(self) -> None:
