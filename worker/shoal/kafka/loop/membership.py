@@ -7,11 +7,9 @@ from contextlib import contextmanager
 
 from confluent_kafka import Consumer
 
-from shoal.kafka.clients import TIMEOUT, Clients, Source, close, closed_in_time
+from shoal.kafka.clients import Source, close
 from shoal.kafka.loop.topic_watch import TopicsChangedError
 from shoal.kafka.loop.transaction import Transaction
-from shoal.kafka.reader import Heartbeat, patiently
-from shoal.kafka.sample import group_commits
 
 
 @contextmanager
@@ -37,39 +35,14 @@ def membership(transaction: Transaction, known: list[Source], closing: threading
     try:
         inputs.subscribe(assigned, revoked, lost)
         yield
-        _leave(inputs.consumer)
+        leave(inputs.consumer)
     finally:
         closing.set()
         assignment.cancel()
         close(inputs.consumer)
 
 
-def rebalance_for_new_partitions(
-    clients: Clients, instance: str, sources: list[Source], has_served: bool, heartbeat: Heartbeat
-) -> None:
-    """A static member that comes back gets its old partitions and no rebalance, so nobody would get a new one.
-
-    A partition is new if it has no offset, since a replica commits one as soon as it serves it.
-    """
-    with closed_in_time(clients.observer()) as observer:
-        commits = patiently(lambda: group_commits(observer, sources, 1), heartbeat)
-    new = sum(commit.offset < 0 for commit in commits)
-    if new and (new < len(sources) or has_served):
-        join_and_leave(clients, instance, clients.settings.input_topics, heartbeat)
-
-
-def join_and_leave(clients: Clients, instance: str, topics: list[str], heartbeat: Heartbeat) -> None:
-    """This makes the group rebalance."""
-    with closed_in_time(clients.member(instance)) as member:
-        joined, deadline = threading.Event(), time.monotonic() + TIMEOUT
-        member.subscribe(topics, on_assign=lambda *_: joined.set())
-        while not joined.is_set() and time.monotonic() < deadline:
-            heartbeat()
-            member.poll(0.05)
-        _leave(member)
-
-
-def _leave(consumer: Consumer) -> None:
+def leave(consumer: Consumer) -> None:
     """A static member that just closes stays in its group: its partitions idle, and no new one is assigned."""
     consumer.unsubscribe()
     deadline = time.monotonic() + 2

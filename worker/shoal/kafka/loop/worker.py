@@ -14,7 +14,7 @@ from shoal.kafka.clients import Clients, Source, UnreachableError
 from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.identity import identity
 from shoal.kafka.loop.inputs import DisplacedError
-from shoal.kafka.loop.membership import rebalance_for_new_partitions
+from shoal.kafka.loop.orphans import rebalance_for_new_partitions
 from shoal.kafka.loop.readiness import Readiness
 from shoal.kafka.loop.session import Lasting, run_session
 from shoal.kafka.loop.snapshot_schedule import rescue_model
