@@ -101,7 +101,8 @@ class LessonLog:
             self._commit(
                 writer, [step, credit(start.instance, "upgrade")] if isinstance(step, Upgrade) else [step]
             )
-            log.info("put a step of the upgrade into the log", step=type(step).__name__.lower())
+            if self.replica.committed.configured:  # A new log takes these steps too.
+                log.info("put a step of the upgrade into the log", step=type(step).__name__.lower())
         before = self.replica.committed.shared
         if lessons := self._lessons_for(start):
             if parts := [part for it in lessons if isinstance(it, Configure) for part in it.settings]:
