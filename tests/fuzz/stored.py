@@ -14,9 +14,9 @@ from shoal.errors import DamagedError
 from shoal.formats.aggregates import AGGREGATES, UpdateBlock
 from shoal.formats.chunks import Block
 from shoal.formats.lessons import pack_lessons
-from shoal.formats.pulses import Pulse, RecentScores
 from shoal.formats.references import REFERENCES, unpack_references
-from shoal.kafka.storage.marks import Mark, mark_of, pulse_of, pulse_text
+from shoal.formats.status import RecentScores, ReplicaStatus
+from shoal.kafka.storage.marks import Mark, mark_of, status_in, status_text
 from shoal.monitor.drift import DriftMonitor
 from shoal.replica.model import Model
 from shoal.replica.replica import Replica
@@ -139,22 +139,22 @@ def references(_folder):
 
 
 def marks(_folder):
-    """With the pulse that follows, as `shoal status` shows it."""
+    """With the status that follows, as `shoal status` shows it."""
     scores = RecentScores(600, 100, 200, 500, 400)
-    pulse = Pulse("a", *[1_800_000_000_000] * 3, {"records": 5.5, "dead_letters": 0.1}, scores)
-    parts = str(Mark(5, "topic", strays_id="a", aggregates_id="b")), pulse_text(pulse)
+    status = ReplicaStatus("a", *[1_800_000_000_000] * 3, {"records": 5.5, "dead_letters": 0.1}, scores)
+    parts = str(Mark(5, "topic", strays_id="a", aggregates_id="b")), status_text(status)
 
     def run(chance):
         texts = [parts[0].encode(), parts[1][1:].encode()]
         texts[place] = mutated(texts[place := chance.randrange(2)], chance)
         metadata = parts[1][:1].encode().join(texts).replace(b"\0", b"").decode(errors="replace")
-        mark, pulse = mark_of(commit := TopicPartition("events", 0, 7, metadata)), pulse_of(commit)
-        if not mark or not pulse:
+        mark, status = mark_of(commit := TopicPartition("events", 0, 7, metadata)), status_in(commit)
+        if not mark or not status:
             raise DamagedError
         np.array([field for field in mark if isinstance(field, int)], np.int64)
-        list(map(moment, (pulse.time, pulse.last_event, pulse.last_label)))
-        list(map(amount, pulse.rates.values()))
-        beside_baseline(pulse.scores.means("class"))
+        list(map(moment, (status.time, status.last_event, status.last_label)))
+        list(map(amount, status.rates.values()))
+        beside_baseline(status.scores.means("class"))
 
     return run
 

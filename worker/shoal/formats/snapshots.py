@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from shoal.formats.envelope import Format, require
 from shoal.formats.lessons import Credit
-from shoal.formats.pulses import RecentScores
 from shoal.formats.snapshot_migrations import by_named_parts
+from shoal.formats.status import RecentScores
 
 ALWAYS_KEPT = 3
 # Within each age, in seconds, one snapshot is kept for each span.
 _SPANS = ((3600, 600), (86400, 3600), (float("inf"), 86400))
 
 
-class Standing(NamedTuple):
+class SnapshotStatus(NamedTuple):
     """How the deployment stood when a snapshot was made."""
 
     scores: RecentScores = RecentScores()
@@ -38,7 +38,7 @@ class Snapshot(msgspec.Struct):
     decision: dict[str, Any] = {}
     starts: dict[str, dict[str, str]] = {}
     changes: list[Credit] = []
-    standing: Standing = Standing()
+    standing: SnapshotStatus = SnapshotStatus()
     learned_ids: tuple[tuple[NDArray[np.int64], ...], int] = (), 0
     relearned_from: dict[str, str] = {}
     answering: dict[str, Any] | None = None

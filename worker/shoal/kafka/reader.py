@@ -30,7 +30,7 @@ class TrimmedError(Exception):
     """The reader's position is no longer in the log."""
 
 
-def patiently(request: Callable[[], Answer], heartbeat: Heartbeat) -> Answer:
+def with_retries(request: Callable[[], Answer], heartbeat: Heartbeat) -> Answer:
     """Repeat a request until the brokers answer it."""
     reminder = Timer(_REMINDER_SECONDS, at_once=False)
     while True:
@@ -58,8 +58,8 @@ def bounds(clients: Clients, topic: str, partition: int, heartbeat: Heartbeat) -
     def ask(which: OffsetSpec) -> int:
         return clients.offsets([(topic, partition)], which, committed=False)[0]
 
-    first = patiently(lambda: ask(OffsetSpec.earliest()), heartbeat)
-    return first, patiently(lambda: ask(OffsetSpec.latest()), heartbeat)
+    first = with_retries(lambda: ask(OffsetSpec.earliest()), heartbeat)
+    return first, with_retries(lambda: ask(OffsetSpec.latest()), heartbeat)
 
 
 def dated(stream_time: int) -> list[tuple[str, bytes]]:
@@ -105,7 +105,7 @@ class LogReader:
                 raise KafkaException(committed.error)
             return committed
 
-        return patiently(ask, heartbeat)
+        return with_retries(ask, heartbeat)
 
     def poll(self, timeout: float = 0, until: int | None = None) -> Iterator[Message]:
         """The records that have arrived, up to one dated after `until`. It waits up to `timeout` for the first."""

@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 Headers = list[tuple[str, str | bytes | None]]
 
-_PATIENCE = 2.0
+_CALL_SECONDS = 2.0
 _LONGEST_WAIT = 20.0
 """The transaction has timed out long since. A producer that is still waiting may never recover."""
 _LONGEST_TRANSACTION = 900.0  # What brokers allow by default.
@@ -151,24 +151,24 @@ class Writer:
         """They are what fences a replica that has lost its partitions, so a worker always gives them."""
         self._within(lambda: None)
         send, membership = self._producer.send_offsets_to_transaction, consumer.consumer_group_metadata()
-        self._insist(
-            lambda: _or_give_up(lambda: send(list(offsets), membership, _PATIENCE), self._longest_wait)
+        self._retry(
+            lambda: _or_give_up(lambda: send(list(offsets), membership, _CALL_SECONDS), self._longest_wait)
         )
 
     def flush(self) -> None:
         """Wait until each record is delivered or has failed, which takes at most the transaction's time-out."""
 
         def deliver() -> None:
-            if self._producer.flush(_PATIENCE):
+            if self._producer.flush(_CALL_SECONDS):
                 raise KafkaException(
                     KafkaError(KafkaError._TIMED_OUT, "records are undelivered", retriable=True)
                 )
 
-        self._insist(deliver)
+        self._retry(deliver)
 
     def commit(self) -> None:
         self._within(lambda: None)
-        self._insist(lambda: self._producer.commit_transaction(_PATIENCE))
+        self._retry(lambda: self._producer.commit_transaction(_CALL_SECONDS))
         self._open = False
 
     def commit_whole(self, write: Callable[[], object]) -> None:
@@ -199,7 +199,7 @@ class Writer:
 
     def abort(self) -> None:
         if self._open:
-            self._insist(lambda: self._producer.abort_transaction(_PATIENCE))
+            self._retry(lambda: self._producer.abort_transaction(_CALL_SECONDS))
         self._open = False
 
     @property
@@ -211,7 +211,7 @@ class Writer:
         callbacks = {"on_delivery": self._delivered, "throttle_cb": self._throttled}
         self._producer = self._clients.producer(self._instance, seconds, **callbacks)
         # This ends the transaction that a killed predecessor left open, and fences it should it be alive.
-        self._insist(lambda: self._producer.init_transactions(_PATIENCE))
+        self._retry(lambda: self._producer.init_transactions(_CALL_SECONDS))
         self.take_effort()
 
     def _throttled(self, event: ThrottleEvent) -> None:
@@ -220,7 +220,7 @@ class Writer:
 
     def _within(self, write: Callable[[], None]) -> None:
         if not self._open:
-            self._insist(self._producer.begin_transaction)
+            self._retry(self._producer.begin_transaction)
             self._open, self._failure, self._began = True, None, time.monotonic()
         try:
             with self._calling():
@@ -229,7 +229,7 @@ class Writer:
             self._raise_if_permanent(error.args[0])
             raise AbortedError(self._reason(error.args[0])) from error
 
-    def _insist(self, call: Callable[[], None]) -> None:
+    def _retry(self, call: Callable[[], None]) -> None:
         """A call that timed out may still land, so only the same call may follow it, or else a new producer."""
         deadline = time.monotonic() + self._longest_wait
         while True:

@@ -24,7 +24,7 @@ from shoal.formats.lessons import (
     SeriesLesson,
     Upgrade,
 )
-from shoal.formats.snapshots import SNAPSHOT, Snapshot, Standing
+from shoal.formats.snapshots import SNAPSHOT, Snapshot, SnapshotStatus
 from shoal.kernels.arrays import Integers
 from shoal.learners.batch import Answers, Estimates
 from shoal.learners.classifier.classifier import Classifier
@@ -76,7 +76,7 @@ class Model:
     """The settings of the worker that last started with new ones, for `shoal serve`. Likewise."""
     changes: list[Credit] = field(default_factory=list)
     """The latest, the oldest first. Likewise."""
-    standing: Standing = field(default_factory=Standing)
+    standing: SnapshotStatus = field(default_factory=SnapshotStatus)
     """That of the snapshot which it was read from."""
     learned_ids: LearnedIds = field(default_factory=LearnedIds)
     relearned_from: dict[str, str] = field(default_factory=dict)
@@ -124,7 +124,7 @@ class Model:
     def exported(self) -> bytes:
         """Without the names of the deployment's replicas, topics and operators, and without its ids."""
         bare = replace(self, starts={}, answering=None, changes=[])
-        return replace(bare, standing=Standing(), learned_ids=LearnedIds()).pack()
+        return replace(bare, standing=SnapshotStatus(), learned_ids=LearnedIds()).pack()
 
     def checksum(self) -> str:
         """Twelve hexadecimal digits, so that a Prometheus sample holds it exactly."""

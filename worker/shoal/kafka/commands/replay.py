@@ -20,7 +20,7 @@ from shoal.kafka.storage.served import take_up_served
 from shoal.kafka.writer import AbortedError, FencedError, Writer
 
 _LETTERS_A_COMMIT, _SECONDS_A_COMMIT = 5000, 2.0
-_PATIENCE_SECONDS = 60.0
+_GIVE_UP_SECONDS = 60.0
 
 
 @dataclass
@@ -45,7 +45,7 @@ class DeadLetters:
         self._clients, self._reason, self._again = clients, reason, again
         self._topic, self._group = clients.settings.topic("dead_letters"), f"{clients.group}.replay"
         self._held = offset_ranges(clients, self._topic, TIMEOUT)
-        self._give_up_at = time.monotonic() + _PATIENCE_SECONDS
+        self._give_up_at = time.monotonic() + _GIVE_UP_SECONDS
 
     def __iter__(self) -> Iterator[DeadLetter]:
         with closed_in_time(self._bookkeeper()) as bookkeeper:
@@ -112,7 +112,7 @@ class DeadLetters:
         }
 
     def _commit(self, writer: Writer, bookkeeper: Consumer, marks: dict[int, _Mark]) -> None:
-        self._give_up_at = time.monotonic() + _PATIENCE_SECONDS
+        self._give_up_at = time.monotonic() + _GIVE_UP_SECONDS
         offsets = [
             TopicPartition(self._topic, partition, mark.offset, json.dumps(mark.by_reason))
             for partition, mark in marks.items()

@@ -9,14 +9,14 @@ import msgspec
 from confluent_kafka import KafkaException, Message, TopicPartition
 
 from shoal.errors import ShoalError
-from shoal.formats.pulses import Pulse, RecentScores
+from shoal.formats.status import RecentScores, ReplicaStatus
 from shoal.kafka.clients import TIMEOUT, Clients, Source, closed_in_time
 from shoal.kafka.commands.control import Deployment
 from shoal.kafka.commands.members import Member, group_members
 from shoal.kafka.dead_letters import dead_letter_in
 from shoal.kafka.decoding import headers_of
 from shoal.kafka.sample import OffsetRange, group_commits, newest_records, offset_ranges, read
-from shoal.kafka.storage.marks import mark_of, pulse_of
+from shoal.kafka.storage.marks import mark_of, status_in
 from shoal.kafka.topics import partition_counts
 from shoal.records.outputs.alerts import AlertId
 from shoal.replica.answering import as_deployed
@@ -44,9 +44,9 @@ def status_of(clients: Clients) -> dict[str, Any]:
         raise ShoalError(f"Cannot read the group {clients.group}: {error.args[0].str()}") from None
     if not settings.serve.enabled:  # A topic of that name is the deployment's once a worker has taken it up.
         commits = [commit for commit in commits if commit.topic != served or commit.offset >= 0]
-    pulses = {(it.topic, it.partition): pulse for it in commits if (pulse := pulse_of(it))}
-    replicas = [_replica(member, pulses) for member in members]
-    live = [pulse for source, pulse in pulses.items() if source in assigned]
+    statuses = {(it.topic, it.partition): status for it in commits if (status := status_in(it))}
+    replicas = [_replica(member, statuses) for member in members]
+    live = [status for source, status in statuses.items() if source in assigned]
     unread: list[str] = []
     return {
         "name": settings.name,
@@ -54,11 +54,13 @@ def status_of(clients: Clients) -> dict[str, Any]:
         "replicas": sorted(replicas, key=lambda replica: replica["instance"]),
         "partitions": sum(commit.topic != served for commit in commits),
         "lag": _lag(clients, commits, held, now),
-        "rates": {name: sum(pulse.rates.get(name, 0) for pulse in live) for it in live for name in it.rates},
-        "last_event": max((pulse.last_event for pulse in pulses.values()), default=0) or None,
-        "last_label": max((pulse.last_label for pulse in pulses.values()), default=0) or None,
+        "rates": {
+            name: sum(status.rates.get(name, 0) for status in live) for it in live for name in it.rates
+        },
+        "last_event": max((status.last_event for status in statuses.values()), default=0) or None,
+        "last_label": max((status.last_label for status in statuses.values()), default=0) or None,
         "waiting_events": sum(mark.waiting for mark in map(mark_of, commits) if mark),
-        "quality": RecentScores.total(pulse.scores for pulse in pulses.values()).means(model.target),
+        "quality": RecentScores.total(status.scores for status in statuses.values()).means(model.target),
         "model": {"target": model.target, "epoch": model.epoch, "lessons": model.predictor.lessons},
         "paused": model.paused,
         "alerts": list(filter(None, map(_alert, _recent(clients, "alerts", now, unread)))),
@@ -70,13 +72,13 @@ def status_of(clients: Clients) -> dict[str, Any]:
     }
 
 
-def _replica(member: Member, pulses: dict[Source, Pulse]) -> dict[str, Any]:
-    own = (pulses[each] for each in member.partitions if each in pulses)
-    pulse = max(own, key=lambda pulse: pulse.time, default=Pulse(member.instance or member.host))
+def _replica(member: Member, statuses: dict[Source, ReplicaStatus]) -> dict[str, Any]:
+    own = (statuses[each] for each in member.partitions if each in statuses)
+    status = max(own, key=lambda status: status.time, default=ReplicaStatus(member.instance or member.host))
     return {
-        "instance": pulse.instance,
+        "instance": status.instance,
         "partitions": len(member.partitions),
-        "last_commit": pulse.time or None,
+        "last_commit": status.time or None,
     }
 
 

@@ -24,7 +24,7 @@ class LiveCore:
     def __init__(self, settings: Settings) -> None:
         self.clients, self.metrics = Clients(settings), ServeMetrics()
         self._recorder = Recorder(self.clients, self.metrics)
-        self.follower = Follower(self.clients, self._recorder.tend)
+        self.follower = Follower(self.clients, self._recorder.poll)
         self.metrics.stale.set_function(lambda: time.monotonic() - self.follower.current_at)
 
     def predict(self, requests: Sequence[Request]) -> list[bytes | Refusal]:

@@ -29,13 +29,13 @@ _COMPILE_SECONDS = 240.0
 
 
 class Follower:
-    def __init__(self, clients: Clients, tend: Callable[[], None]) -> None:
+    def __init__(self, clients: Clients, poll: Callable[[], None]) -> None:
         self.answerer: Answerer
         """Replaced by each restore."""
         self.restored: Future[None] = Future()
         """The first restore's end, or its failure."""
         self.current_at = time.monotonic()
-        self._clients, self._own, self._tend, self._stop = clients, clients.settings, tend, threading.Event()
+        self._clients, self._own, self._poll, self._stop = clients, clients.settings, poll, threading.Event()
         self._thread = threading.Thread(target=self._run, name="shoal-follower", daemon=True)
         self._thread.start()
 
@@ -103,4 +103,4 @@ class Follower:
         if self._stop.is_set():
             raise InterruptedError
         self._clients.admin.poll(0)
-        self._tend()
+        self._poll()

@@ -38,7 +38,7 @@ class Recorder:
         if self._log_timer.fires() or cause == "stopped":
             log.error("lost served records", cause=cause, records=count, detail=detail)
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         """Call often: it hears of failures, and renews logins."""
         try:
             self._producer.poll(0)

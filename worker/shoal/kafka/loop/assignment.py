@@ -83,10 +83,10 @@ class Assignment:
         self._joined = False
         self.drop(sources)
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Call between transactions."""
         for state_log in self.state_logs.values():
-            state_log.tend()
+            state_log.maintain()
         if self._folder and (self._joined or self.complete):
             used = [*self.state_logs, *(number for topic, number in self._restoring if topic == self._events)]
             self._folder.delete_unused(used, after=self._clients.settings.labels.erase_within)

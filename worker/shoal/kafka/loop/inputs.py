@@ -142,7 +142,7 @@ class Inputs:
             messages = [message for message in messages if message.error() is None]
         fetched = self._accept(messages)
         for notice in notices:
-            self._heed(notice)
+            self._handle_notice(notice)
         return fetched
 
     @property
@@ -211,7 +211,7 @@ class Inputs:
         partitions, served = np.where(roles == _LABELS, LABELS_TOPIC, partitions), roles[order] == _SERVED
         return Fetched(messages, partitions[order], timestamps[order], served if served.any() else None)
 
-    def _heed(self, notice: Message) -> None:
+    def _handle_notice(self, notice: Message) -> None:
         error = notice.error()
         assert error is not None
         position = self._reading(source_of(notice))

@@ -41,7 +41,7 @@ class MainLoop(SessionParts):
             while not stop.is_set():
                 stop.wait(self.budget.pause)
                 self._follow()
-                self._tend()
+                self._maintain()
                 with self.transaction.aborting():
                     self._serve()
                     self.transaction.commit()
@@ -59,7 +59,7 @@ class MainLoop(SessionParts):
         self.clients.admin.poll(0)  # Or its notices of lost connections would pile up.
         started, blocks = time.monotonic(), self.lessons.blocks_read
         may_hold = self.assignment.complete and self.replica.unreturned < _MOST_UNRETURNED
-        until = self.pace.heeds_until if may_hold else None
+        until = self.pace.follow_until if may_hold else None
         self.lessons.follow(until)
         seconds = time.monotonic() - started
         self.throttle.followed(seconds / max(1, self.replica.unreturned))  # Learning again is no overload.
@@ -76,14 +76,14 @@ class MainLoop(SessionParts):
         share, most_late = self.throttle.lesson_share, self.budget.most_late
         self.pace.steer(survey, self.assignment.complete, self.strays.block_offset, share, most_late)
 
-    def _tend(self) -> None:
+    def _maintain(self) -> None:
         """Checkpoints, snapshots, trimming, and the gauges."""
-        self.assignment.tend()
+        self.assignment.maintain()
         if 0 in self.pipeline.partitions:
             self.snapshots.start_if_due(sparing=self.budget.strained)
             self.strays.trim_if_due()
         if self.aggregates:
-            self.aggregates.tend(in_charge=0 in self.pipeline.partitions)
+            self.aggregates.maintain(in_charge=0 in self.pipeline.partitions)
         if self.watch.enabled and self.served.has_appeared(in_charge=0 in self.pipeline.partitions):
             raise TopicsChangedError("serving has begun")
         self.ends.update()
@@ -104,13 +104,13 @@ class MainLoop(SessionParts):
             return "the input is stalled"
         if role := next(filter(self._is_held_back, ("lessons", "strays")), None):
             return f"an open transaction holds back {self.clients.settings.topic(role)}"
-        if not self.inputs.positions and self.watch.silent_seconds > self.readiness.patience:
+        if not self.inputs.positions and self.watch.silent_seconds > self.readiness.timeout:
             return "the brokers do not answer"
         return None
 
     def _is_held_back(self, role: str) -> bool:
         seconds = self.ends.held_seconds((self.clients.settings.topic(role), 0))
-        return seconds > self.readiness.patience
+        return seconds > self.readiness.timeout
 
     def _serve(self) -> None:
         self.processor.begin(self.pace.conditions())

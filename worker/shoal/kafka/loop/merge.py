@@ -22,7 +22,7 @@ _FRESH_MS = 2000
 _REPLAY_MS = 300_000
 _REACH_BATCHES = 10
 """About half a second of work, which is how long the other replicas take to hear of a commit."""
-_PATIENCE_SECONDS = 5.0
+_GIVE_UP_SECONDS = 5.0
 _LONGEST_UNPOLLED = 0.2
 """However full the lanes are, since only a poll hears of a rebalance, and keeps this replica in its group."""
 _ALL_LANES_BYTES, _LEAST_LANE_BYTES = 64 << 20, 2 << 20
@@ -91,11 +91,11 @@ class MergedInputs(Inputs):
             self.on = self.orders_replays and any(it > 0 and is_replayed(it) for it in ends)
             if not self.on:
                 return fetched
-            self._tend()
+            self._update_lanes()
             return self._receive(fetched)
         deadline, notices, polled = time.monotonic() + timeout, list[Message](), False
         while True:
-            self._tend()
+            self._update_lanes()
             due, left = self._due(limit), deadline - time.monotonic()
             is_enough = sum(map(len, due.values())) >= limit
             may_return = polled or time.monotonic() < self._poll_by
@@ -104,7 +104,7 @@ class MergedInputs(Inputs):
             notices = self._receive(super()._consume(limit, 0 if is_enough else max(0, left)))
             polled, self._poll_by = True, time.monotonic() + _LONGEST_UNPOLLED
 
-    def _tend(self) -> None:
+    def _update_lanes(self) -> None:
         """Have a lane for each partition that is being read, and fetch no more for one that is full."""
         reading = {source: each for source, each in self.positions.items() if not each.needs_seek}
         self._lanes = {
@@ -197,7 +197,7 @@ class MergedInputs(Inputs):
         starved = is_behind and lane.is_short
         lane.starved_since = (lane.starved_since or time.monotonic()) if starved else None
         return is_behind and not (
-            lane.starved_since and time.monotonic() - lane.starved_since > _PATIENCE_SECONDS
+            lane.starved_since and time.monotonic() - lane.starved_since > _GIVE_UP_SECONDS
         )
 
     def _is_behind(self, source: Source) -> bool:

@@ -14,7 +14,7 @@ import structlog
 from shoal.kafka.clients import TIMEOUT, Clients, Source, closed_in_time
 from shoal.kafka.loop.membership import leave
 from shoal.kafka.loop.progress import Survey
-from shoal.kafka.reader import Heartbeat, patiently
+from shoal.kafka.reader import Heartbeat, with_retries
 from shoal.kafka.sample import group_commits
 
 log = structlog.get_logger()
@@ -64,7 +64,7 @@ def rebalance_for_new_partitions(
     A partition is new if it has no offset, since a replica commits one as soon as it serves it. So this need not wait.
     """
     with closed_in_time(clients.observer()) as observer:
-        commits = patiently(lambda: group_commits(observer, sources, 1), heartbeat)
+        commits = with_retries(lambda: group_commits(observer, sources, 1), heartbeat)
     new = sum(commit.offset < 0 for commit in commits)
     if new and (new < len(sources) or has_served):
         _join_and_leave(clients, instance, clients.settings.input_topics, heartbeat)

@@ -15,7 +15,7 @@ from shoal.state.verbs import PRIORITIES
 _SILENT_SECONDS = 10.0
 _SETTLED_SECONDS = 1.0
 """A producer's records reach the partitions a little apart, so one that has only just ended may yet go on."""
-_PATIENCE_SECONDS = 10.0
+_GIVE_UP_SECONDS = 10.0
 """Events wait this long for partitions elsewhere that do not move, as those of a replica that has died."""
 _STRAYS_PARTS = 8
 """With this part of `labels.max_early` taken, one partition's labels may be far ahead of another's events."""
@@ -23,7 +23,7 @@ _LEAD_PARTS = 8
 """Near `labels.max_waiting`, a replica may lead the slowest by this part of the wait."""
 
 
-class _Patience:
+class _ExpiringLimit:
     """Gives a limit back, unless it has stood still for too long."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class _Patience:
     def __call__(self, limit: int, renewed: bool = False) -> int:
         if limit != self._limit or renewed:
             self._limit, self._moved_at = limit, time.monotonic()
-        return END_OF_TIME if time.monotonic() - self._moved_at > _PATIENCE_SECONDS else limit
+        return END_OF_TIME if time.monotonic() - self._moved_at > _GIVE_UP_SECONDS else limit
 
 
 class Pace:
@@ -42,12 +42,16 @@ class Pace:
         self._settings, self._inputs, self._pipeline = settings, inputs, pipeline
         self._sources = sources
         self._events = [source for source in sources if source[0] == settings.topic("events")]
-        self._survey, self._standing = Survey(), Conditions()
+        self._survey, self._conditions = Survey(), Conditions()
         self._moved: dict[Source, tuple[int, float]] = {}
         """Each partition's offset, and when it got there."""
         self._unread: dict[Source, int] = {}
         """For each partition that has had a lane, the time of its first unread record when it last had one."""
-        self._gate, self._replay_gate, self._heeded = _Patience(), _Patience(), _Patience()
+        self._gate, self._replay_gate, self._follow_limit = (
+            _ExpiringLimit(),
+            _ExpiringLimit(),
+            _ExpiringLimit(),
+        )
         self._starting, self._ordered, self._own_until = True, False, END_OF_TIME
         self._idle_at = 0.0
         self.replay_time = 0
@@ -55,9 +59,9 @@ class Pace:
         inputs.orders_replays = len(sources) > 1
 
     @property
-    def heeds_until(self) -> int:
+    def follow_until(self) -> int:
         """What other replicas have learned from later records is still the future here."""
-        return self._heeded(self._own_until)
+        return self._follow_limit(self._own_until)
 
     @property
     def waits_for_others(self) -> bool:
@@ -73,7 +77,7 @@ class Pace:
     @property
     def fullness(self) -> float:
         """Of the room for waiting events."""
-        return self._pipeline.limit.fullness(self._standing.elsewhere.waiting)
+        return self._pipeline.limit.fullness(self._conditions.elsewhere.waiting)
 
     @property
     def _crowded(self) -> bool:
@@ -90,7 +94,7 @@ class Pace:
         waiting, entities = sum(mark.waiting for mark in marks), sum(mark.entities for mark in marks)
         event_time, active = max((mark.event_time for mark in marks), default=0), self._active()
         elsewhere = Load(waiting, entities, min(thresholds, default=PRIORITIES), event_time)
-        self._standing = Conditions(
+        self._conditions = Conditions(
             strays_offset=strays_offset,
             offered_until=min((mark.strays_offset for mark in marks), default=END_OF_TIME),
             lesson_share=lesson_share,
@@ -113,7 +117,7 @@ class Pace:
     def conditions(self) -> Conditions:
         """For the records that have been fetched so far. It also sets how far the next may go."""
         if len(self._sources) == 1:
-            return self._standing
+            return self._conditions
         lanes, survey, now = self._inputs.lanes, self._survey, time.monotonic()
         here = {source: self._inputs.unread_from(source) for source in lanes}
         away = {source: survey.unread_from(source) for source in self._sources if source not in here}
@@ -129,7 +133,7 @@ class Pace:
         own = (until for source, until in (here | away | replayed).items() if self._brings_events(source))
         clock = max((state.believed_time for state in self._pipeline.partitions.values()), default=0)
         self._own_until = min(own, default=END_OF_TIME)
-        return self._standing._replace(
+        return self._conditions._replace(
             read_until=min([away_until, *here.values(), *recent.values()]),
             newest=max(survey.newest, clock),
             events_until=self._keep_in_step(clock),
@@ -148,7 +152,7 @@ class Pace:
                 waiting=len(state.waiting),
                 entities=len(state.histories),
                 sampled_out=threshold,
-                strays_offset=self._standing.strays_offset,
+                strays_offset=self._conditions.strays_offset,
                 event_time=state.event_time,
             )
         if source in self._inputs.lanes:
@@ -187,7 +191,7 @@ class Pace:
         if until == END_OF_TIME or not self._inputs.on:
             self._idle_at = time.monotonic()
         # A backlog may have come to all replicas since the survey.
-        if others and max(self._survey.asked_at, time.monotonic() - _PATIENCE_SECONDS) < self._idle_at:
+        if others and max(self._survey.asked_at, time.monotonic() - _GIVE_UP_SECONDS) < self._idle_at:
             self._inputs.replay_gate = 0
         if others and is_replayed(clock if until == END_OF_TIME else until):
             until = min(until, gate)

@@ -16,7 +16,7 @@ class Readiness:
     """It outlives sessions, so that a worker that restores again and again does not look well in between."""
 
     def __init__(self, transaction_seconds: float, health: Health) -> None:
-        self.patience = _TIME_OUTS * transaction_seconds
+        self.timeout = _TIME_OUTS * transaction_seconds
         self._idle_seconds, self._health = transaction_seconds, health
         self._committed_at = -float("inf")
         self._waiting_since: float | None = None
@@ -38,8 +38,8 @@ class Readiness:
     def judge(self, restored: bool, spare: bool, obstacle: str | None) -> None:
         """Call on each turn of the loop. A spare has no partition, so nothing to commit."""
         now = time.monotonic()
-        left = self.patience - (0 if spare else now - self._committed_at)
-        if restored and not obstacle and now - (self._waiting_since or now) > self.patience:
+        left = self.timeout - (0 if spare else now - self._committed_at)
+        if restored and not obstacle and now - (self._waiting_since or now) > self.timeout:
             obstacle = "records wait, and none is served"
         if restored and not obstacle and left <= 0:
             obstacle = "no transaction commits"

@@ -21,9 +21,9 @@ from shoal.kafka.loop.pace import Pace
 from shoal.kafka.loop.parts import SessionParts
 from shoal.kafka.loop.processor import Correction, Processor
 from shoal.kafka.loop.progress import ProgressWatch
-from shoal.kafka.loop.pulses import Pulses
 from shoal.kafka.loop.readiness import Readiness
 from shoal.kafka.loop.snapshot_schedule import SnapshotSchedule
+from shoal.kafka.loop.status import StatusReporter
 from shoal.kafka.loop.throttle import Throttle
 from shoal.kafka.loop.topic_watch import TopicWatch
 from shoal.kafka.loop.transaction import Transaction
@@ -40,13 +40,13 @@ from shoal.state.folder import StateFolder
 from shoal.telemetry.health import Health
 from shoal.telemetry.metrics import Metrics
 
-_CHORES = 6
+_JOBS = 6
 """A thread each for the survey, the orphans, the ends, the snapshots, the served topic and the alerts."""
 _RESTORES = 8
 
 
 @dataclass(kw_only=True)
-class Lasting:
+class WorkerContext:
     """What outlives a session."""
 
     clients: Clients
@@ -63,20 +63,22 @@ class Lasting:
     """The latest session's, in case its topics are deleted."""
 
 
-def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: threading.Event) -> None:
-    clients, alerts, metrics, watch = lasting.clients, lasting.alerts, lasting.metrics, lasting.watch
+def run_session(
+    context: WorkerContext, sources: list[Source], beat: Heartbeat, stop: threading.Event
+) -> None:
+    clients, alerts, metrics, watch = context.clients, context.alerts, context.metrics, context.watch
     settings, instance, closing = clients.settings, alerts.instance, threading.Event()
     registry, events_topic = SchemaRegistry(settings), settings.topic("events")
     partition_count = sum(topic == events_topic for topic, _ in sources)
     with ExitStack() as resources:
         hold = resources.enter_context
         # The writer comes first: it ends any transaction that a predecessor left open in the logs.
-        writer = Writer(clients, instance, beat, lasting.budget.throttled)
+        writer = Writer(clients, instance, beat, context.budget.throttled)
         pipeline, outbox = Pipeline(settings, partition_count), Outbox(settings, writer, registry, beat)
-        pipeline.limit.disk_bytes = lasting.folder.room if lasting.folder else None
+        pipeline.limit.disk_bytes = context.folder.room if context.folder else None
         # Whatever may refuse the settings comes before this, as an upgrade stops the earlier release's workers.
-        lessons = lasting.lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
-        lessons.adopt(lasting.start, writer)
+        lessons = context.lessons = LessonLog(clients, hold(LogReader(clients, "lessons")), beat)
+        lessons.adopt(context.start, writer)
         strays = StrayLog(clients, hold(LogReader(clients, "strays")), pipeline.shared, beat)
         aggregates = None
         if stage := pipeline.aggregates:
@@ -84,33 +86,33 @@ def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: 
 
         # Background work. Its threads end before the clients that they use are closed.
         observer = hold(closed_in_time(clients.observer()))
-        chores, restores = (hold(Background(count, lasting.health)) for count in (_CHORES, _RESTORES))
-        beside, until_closing = hold(ThreadPoolExecutor(1)), chores.heartbeat_until(closing)
+        jobs, restores = (hold(Background(count, context.health)) for count in (_JOBS, _RESTORES))
+        beside, until_closing = hold(ThreadPoolExecutor(1)), jobs.heartbeat_until(closing)
 
         # An event's way.
         inputs = MergedInputs(clients, instance, watch.compacted, registry)
         intake = Intake(clients, inputs, writer, registry, metrics)
-        pulses = Pulses(settings, instance, observer, sources, metrics, inputs, pipeline, beat)
-        snapshots = SnapshotSchedule(clients, lessons, metrics, pulses, chores, until_closing)
+        reporter = StatusReporter(settings, instance, observer, sources, metrics, inputs, pipeline, beat)
+        snapshots = SnapshotSchedule(clients, lessons, metrics, reporter, jobs, until_closing)
         parts = SessionParts(
             inputs=inputs,
             pace=Pace(settings, sources, inputs, pipeline),
             pipeline=pipeline,
             replica=lessons.replica,
-            processor=Processor(intake, pipeline, lessons.replica, outbox, beside, lasting.corrected),
+            processor=Processor(intake, pipeline, lessons.replica, outbox, beside, context.corrected),
             assignment=Assignment(
-                clients, watch.ids, inputs, pipeline, metrics, restores, beat, lasting.folder
+                clients, watch.ids, inputs, pipeline, metrics, restores, beat, context.folder
             ),
             strays=strays,
             aggregates=aggregates,
             watch=watch,
-            budget=lasting.budget,
-            readiness=lasting.readiness,
+            budget=context.budget,
+            readiness=context.readiness,
             metrics=metrics,
         )
-        turns = AlertTurns(clients, alerts, outbox, partition_count, chores, until_closing)
+        turns = AlertTurns(clients, alerts, outbox, partition_count, jobs, until_closing)
         transaction = Transaction(
-            **vars(parts), events_topic=events_topic, writer=writer, alert_turns=turns, pulses=pulses
+            **vars(parts), events_topic=events_topic, writer=writer, alert_turns=turns, reporter=reporter
         )
         loop = MainLoop(
             **vars(parts),
@@ -118,11 +120,11 @@ def run_session(lasting: Lasting, sources: list[Source], beat: Heartbeat, stop: 
             transaction=transaction,
             throttle=Throttle(settings, inputs),
             lessons=lessons,
-            progress=ProgressWatch(clients, observer, sources, chores, until_closing),
-            orphans=OrphanWatch(clients, instance, chores, until_closing),
+            progress=ProgressWatch(clients, observer, sources, jobs, until_closing),
+            orphans=OrphanWatch(clients, instance, jobs, until_closing),
             snapshots=snapshots,
-            ends=Ends(clients, inputs, chores),
-            served=ServedWatch(clients, observer, strays, chores),
+            ends=Ends(clients, inputs, jobs),
+            served=ServedWatch(clients, observer, strays, jobs),
             heartbeat=beat,
         )
         with membership(transaction, sources, closing):

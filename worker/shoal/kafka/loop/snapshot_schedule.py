@@ -11,7 +11,7 @@ from confluent_kafka import KafkaException
 from shoal.errors import ShoalError
 from shoal.kafka.background import Job
 from shoal.kafka.clients import Clients
-from shoal.kafka.loop.pulses import Pulses
+from shoal.kafka.loop.status import StatusReporter
 from shoal.kafka.reader import Heartbeat, TrimmedError
 from shoal.kafka.storage.lessons import LessonLog
 from shoal.kafka.storage.snapshots import SnapshotReader, SnapshotWriter
@@ -44,12 +44,12 @@ class SnapshotSchedule:
         clients: Clients,
         lessons: LessonLog,
         metrics: Metrics,
-        pulses: Pulses,
+        reporter: StatusReporter,
         pool: Executor,
         beat: Heartbeat,
     ) -> None:
         self._interval, self._lessons, self._metrics = clients.settings.snapshots.interval, lessons, metrics
-        self._writer, self._pulses, self._job = SnapshotWriter(clients, beat), pulses, Job[None](pool)
+        self._writer, self._reporter, self._job = SnapshotWriter(clients, beat), reporter, Job[None](pool)
         self._blocks, self._time, self._work = 0, time.monotonic(), 0.0
 
     def worked(self, seconds: float) -> None:
@@ -75,7 +75,7 @@ class SnapshotSchedule:
         return self._lessons.blocks_read > self._blocks and self._lessons.between_blocks
 
     def _model(self) -> Model:
-        return replace(self._lessons.replica.committed.copy(), standing=self._pulses.standing())
+        return replace(self._lessons.replica.committed.copy(), standing=self._reporter.for_snapshot())
 
     def _keep(self, model: Model, offset: int) -> None:
         try:

@@ -15,7 +15,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from shoal.config import OUTPUTS
 from shoal.errors import ShoalError
 from shoal.kafka.clients import Clients, Source
-from shoal.kafka.reader import Heartbeat, patiently, raise_if_denied
+from shoal.kafka.reader import Heartbeat, raise_if_denied, with_retries
 from shoal.kafka.topics import configuration
 from shoal.telemetry.timer import Timer
 
@@ -61,7 +61,7 @@ class TopicWatch:
         if not self.enabled:
             return []
         self._watching, before = False, dict.fromkeys(self._topics, "") | self.ids
-        ids = patiently(lambda: _ids(self._ask(self._topics)), heartbeat)
+        ids = with_retries(lambda: _ids(self._ask(self._topics)), heartbeat)
         self.ids = {topic: ids.get(topic, before[topic]) for topic in self._topics}
         self._counts = Counter(topic for topic, _ in sources)
         self.compacted = set(filter(self._is_compacted, self._counts))

@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 from shoal.kafka.clients import Source
 from shoal.kafka.loop.alerts import AlertTurns
 from shoal.kafka.loop.parts import SessionParts
-from shoal.kafka.loop.pulses import Pulses
+from shoal.kafka.loop.status import StatusReporter
 from shoal.kafka.storage.continuity import Place
 from shoal.kafka.storage.lessons import write_lessons
 from shoal.kafka.storage.marks import Mark
@@ -26,7 +26,7 @@ class Transaction(SessionParts):
     events_topic: str
     writer: Writer
     alert_turns: AlertTurns
-    pulses: Pulses
+    reporter: StatusReporter
 
     def commit(self) -> None:
         """Raises AbortedError."""
@@ -36,7 +36,11 @@ class Transaction(SessionParts):
         changed = self.pipeline.shared.changed or any(each.changed for each in states) or self._checkpoints()
         alerts = self.alert_turns.write_due(self.pipeline.partitions)
         due = (
-            self.pulses.has_news() or changed or alerts or not self.inputs.marked or self.readiness.proof_due
+            self.reporter.has_news()
+            or changed
+            or alerts
+            or not self.inputs.marked
+            or self.readiness.proof_due
         )
         if self.inputs.positions and (self.inputs.moved or due or self.pace.waits_for_others):
             self._commit_to_kafka()
@@ -109,7 +113,7 @@ class Transaction(SessionParts):
     def _offsets(self) -> list[TopicPartition]:
         positions = self.inputs.positions
         marks = [str(self._mark(source)) for source in positions]
-        marks[0] += self.pulses.text
+        marks[0] += self.reporter.text
         return [
             TopicPartition(*it, positions[it].offset, mark) for it, mark in zip(positions, marks, strict=True)
         ]

@@ -16,7 +16,7 @@ from shoal.kafka.loop.identity import identity
 from shoal.kafka.loop.inputs import DisplacedError
 from shoal.kafka.loop.orphans import rebalance_for_new_partitions
 from shoal.kafka.loop.readiness import Readiness
-from shoal.kafka.loop.session import Lasting, run_session
+from shoal.kafka.loop.session import WorkerContext, run_session
 from shoal.kafka.loop.snapshot_schedule import rescue_model
 from shoal.kafka.loop.topic_watch import TopicsChangedError, TopicWatch
 from shoal.kafka.reader import TrimmedError
@@ -80,7 +80,7 @@ class Worker:
 
                 label_index = LabelIndex.of_latest(clients, self._beat)
                 log.info("read the input ahead", changed_labels=label_index.changed)
-            lasting = Lasting(
+            context = WorkerContext(
                 corrected=label_index.corrected if label_index else None,
                 folder=folder,
                 clients=clients,
@@ -96,7 +96,7 @@ class Worker:
             gc.freeze()
             while not self._stop.is_set():
                 try:
-                    run_session(lasting, sources, self._watchful_beat, self._stop)
+                    run_session(context, sources, self._watchful_beat, self._stop)
                 except _RECOVERABLE as error:
                     # Under the newer group protocol, namesakes meet only as producers.
                     if isinstance(error, DisplacedError if clients.classic_protocol else UsurpedError):
@@ -104,28 +104,28 @@ class Worker:
                     log.warning("restoring from Kafka", reason=str(error))
                     self._metrics.restarts.inc()
                     if isinstance(error, TrimmedError | TopicsChangedError):
-                        sources = self._prepare_again(instance, lasting)
+                        sources = self._prepare_again(instance, context)
         log.info("stopped")
 
-    def _prepare_again(self, instance: str, lasting: Lasting) -> list[Source]:
+    def _prepare_again(self, instance: str, context: WorkerContext) -> list[Source]:
         """Only a worker that has just started gives up on the brokers."""
         while True:
             self._beat()
             try:
-                return self._prepare(instance, lasting)
+                return self._prepare(instance, context)
             except UnreachableError as error:
                 log.warning("waiting for the brokers", error=str(error))
                 self._stop.wait(1)
 
-    def _prepare(self, instance: str, lasting: Lasting | None) -> list[Source]:
-        clients, has_served = self._clients, lasting is not None
+    def _prepare(self, instance: str, context: WorkerContext | None) -> list[Source]:
+        clients, has_served = self._clients, context is not None
         if problem := take_up_served(clients):
             log.warning("left a topic alone", problem=problem)
         sources = topics.prepare(clients, self._stop.is_set)
         for topic in (replaced := self._watch.learn(sources, self._beat)):
             self._metrics.discontinuities.report(Discontinuity("topic_replaced"), topic)
-        if lasting and lasting.lessons:
-            rescue_model(clients, lasting.lessons, replaced, self._beat)
+        if context and context.lessons:
+            rescue_model(clients, context.lessons, replaced, self._beat)
         if clients.classic_protocol:
             rebalance_for_new_partitions(clients, instance, sources, has_served, self._beat)
         if clients.settings.start == "latest" and not has_served:

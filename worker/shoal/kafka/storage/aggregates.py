@@ -86,7 +86,7 @@ class AggregateLog:
         if self.checkpointing:
             self._checkpoint, self._checkpoint_time = self._uncommitted, time.monotonic()
 
-    def tend(self, in_charge: bool) -> None:
+    def maintain(self, in_charge: bool) -> None:
         """Between transactions: begin a checkpoint, or trim behind one. One replica does it for all."""
         settings, age = self._clients.settings, time.monotonic() - self._checkpoint_time
         if not (in_charge and settings.topics.manage):

@@ -85,9 +85,9 @@ class LessonLog:
         foreign = self._apply(self._reader.poll(until=until), deadline)
         # Among several writers, the serving model is rebuilt anyway. Lessons still on their way would be learned
         # once more for that, so it pays to wait a moment for them.
-        patience = time.monotonic() + _OWN_LESSONS_WAIT
+        own_deadline = time.monotonic() + _OWN_LESSONS_WAIT
         while (self._shared or foreign) and self.replica.unreturned and self._reader.held is None:
-            if time.monotonic() > patience:
+            if time.monotonic() > own_deadline:
                 break
             foreign |= self._apply(self._reader.poll(_OWN_LESSONS_WAIT / 3, until), deadline)
         self._shared = foreign

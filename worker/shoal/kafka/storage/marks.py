@@ -6,11 +6,11 @@ from typing import NamedTuple
 import msgspec
 from confluent_kafka import TopicPartition
 
-from shoal.formats.pulses import Pulse
+from shoal.formats.status import ReplicaStatus
 
 # The first release noted only the time.
 _WRITTEN = re.compile(r"(\d{1,19})(?: (\S*) (\d{1,19}(?: \d{1,19}){8}) (\S*) (\S*))?")
-_BEFORE_PULSE = "|"
+_BEFORE_STATUS = "|"
 
 
 class Mark(NamedTuple):
@@ -42,21 +42,21 @@ class Mark(NamedTuple):
         return " ".join(map(str, self))
 
 
-def pulse_text(pulse: Pulse) -> str:
+def status_text(status: ReplicaStatus) -> str:
     """It follows the mark of one of the replica's partitions."""
-    return _BEFORE_PULSE + msgspec.json.encode(pulse).decode()
+    return _BEFORE_STATUS + msgspec.json.encode(status).decode()
 
 
-def pulse_of(commit: TopicPartition) -> Pulse | None:
+def status_in(commit: TopicPartition) -> ReplicaStatus | None:
     try:
-        return msgspec.json.decode((commit.metadata or "").partition(_BEFORE_PULSE)[2], type=Pulse)
+        return msgspec.json.decode((commit.metadata or "").partition(_BEFORE_STATUS)[2], type=ReplicaStatus)
     except msgspec.DecodeError:
         return None
 
 
 def mark_of(commit: TopicPartition) -> Mark | None:
     """None for an offset that was set by hand, since Kafka's tools note nothing."""
-    if not (match := _WRITTEN.fullmatch((commit.metadata or "").partition(_BEFORE_PULSE)[0])):
+    if not (match := _WRITTEN.fullmatch((commit.metadata or "").partition(_BEFORE_STATUS)[0])):
         return None
     if match[2] is None:
         return Mark(int(match[1]), unread_from=int(match[1]), reach=int(match[1]))

@@ -11,7 +11,7 @@ from shoal.errors import DamagedError, NewerFormatError, ShoalError
 from shoal.formats.chunks import Assembler, Block, parse_key, unique_name
 from shoal.kafka.clients import TIMEOUT, Clients, closed_in_time
 from shoal.kafka.decoding import headers_of
-from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError, bounds, patiently
+from shoal.kafka.reader import Heartbeat, LogReader, TrimmedError, bounds, with_retries
 from shoal.kafka.sample import without_errors
 from shoal.kafka.storage.continuity import Continuation, Place, continuation
 from shoal.kafka.storage.marks import Mark, mark_of
@@ -55,7 +55,7 @@ def skip_earlier_events(clients: Clients, sources: Sequence[tuple[str, int]], he
         return len(without_errors(consumer.commit(offsets=ends, asynchronous=False)))
 
     with closed_in_time(clients.observer()) as consumer:
-        patiently(commit_if_new, heartbeat)
+        with_retries(commit_if_new, heartbeat)
 
 
 def topic_id(clients: Clients, topic: str) -> str:
@@ -169,7 +169,7 @@ class StateLog:
             writer.write_block("state", name, block, self._partition, headers=headers)
         return checkpoint_bytes
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Call between transactions."""
         clients, settings = self._clients, self._clients.settings
 

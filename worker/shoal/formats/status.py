@@ -29,7 +29,7 @@ class RecentScores(NamedTuple):
         }
 
 
-class Pulse(msgspec.Struct, frozen=True):
+class ReplicaStatus(msgspec.Struct, frozen=True):
     instance: str = ""
     time: int = 0
     last_event: int = 0

@@ -1,9 +1,9 @@
-"""Summarises a replica's counters as its pulse: the rates and scores that `shoal status` shows."""
+"""Summarises a replica's counters as its status: the rates and scores that `shoal status` shows."""
 
 import time
 from collections import defaultdict, deque
 
-from shoal.formats.pulses import Pulse, RecentScores
+from shoal.formats.status import RecentScores, ReplicaStatus
 from shoal.telemetry.declare import Registry
 
 _RATES = ("records", "predictions", "lessons.learned", "dead_letters")
@@ -15,19 +15,19 @@ _Reading = defaultdict[str, float]
 """A snapshot of the counters: `time`, each counter's total under NAME, and its parts under NAME.LABEL_VALUE."""
 
 
-class PulseTaker:
-    """Scores span at least `seconds`, and at least 1,000 labels. The earlier pulse's stand until there are new ones."""
+class StatusMeter:
+    """Scores span at least `seconds`, and at least 1,000 labels. The earlier status's stand until there are new ones."""
 
-    def __init__(self, registry: Registry, target: str, seconds: float, earlier: Pulse) -> None:
+    def __init__(self, registry: Registry, target: str, seconds: float, earlier: ReplicaStatus) -> None:
         self._scores = _OF_CLASSES if target == "class" else _OF_NUMBERS
         names = (*_RATES, *self._scores, "labels", "unlabelled_events")
         self._counters = registry.restricted_registry({f"shoal_{it.partition('.')[0]}_total" for it in names})
-        self._seconds, self.pulse = seconds, earlier
+        self._seconds, self.status = seconds, earlier
         self._lately, self._scored = deque([self._read()]), deque([self._read()])
 
     def take(self) -> bool:
-        """Returns whether anything was counted since the pulse before."""
-        earlier, latest, now = self.pulse, self._read(), time.time_ns() // 10**6
+        """Returns whether anything was counted since the status before."""
+        earlier, latest, now = self.status, self._read(), time.time_ns() // 10**6
         added = _increase(self._lately[-1], latest)
         lately = _slide(self._lately, latest, {"time": _RATE_SECONDS})
         scores = earlier.scores
@@ -40,7 +40,7 @@ class PulseTaker:
             - added["labels.unmatched"]
             - added["unlabelled_events.defaulted"]
         )
-        self.pulse = Pulse(
+        self.status = ReplicaStatus(
             earlier.instance,
             now,
             last_event=now if added["predictions"] else earlier.last_event,
