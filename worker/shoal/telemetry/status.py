@@ -16,7 +16,7 @@ _Reading = defaultdict[str, float]
 
 
 class StatusMeter:
-    """Scores span at least `seconds`, and at least 1,000 labels. The earlier status's stand until there are new ones."""
+    """Scores span at least `seconds`, and at least 1,000 labels. The earlier ones stand until there are new ones."""
 
     def __init__(self, registry: Registry, target: str, seconds: float, earlier: ReplicaStatus) -> None:
         self._scores = _OF_CLASSES if target == "class" else _OF_NUMBERS
