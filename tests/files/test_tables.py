@@ -5,7 +5,9 @@ import pytest
 
 from shoal.config import Settings
 from shoal.learners.batch import NO_TEXT
+from shoal.records.features import table_of
 from shoal.records.files import EventFile, RoleColumns
+from tests.files.conftest import events_in
 
 
 def tables_in(path):
@@ -36,3 +38,26 @@ def test_numbers_words_and_gaps_stay_in_their_columns(saved, names):
         for number, word in zip(table.numbers, table.words, strict=True)
     ]
     assert (table.names, read) == (list(names), [cells[name][row] for row in range(3) for name in names])
+
+
+def test_floats_that_were_printed_in_full_keep_every_bit(saved):
+    numbers = np.random.default_rng(2).uniform(1, 2, (2000, 3)) * [-1e-4, 1, 1e14]
+    path = saved([{"a": a, "label": "x", "b": b, "c": c} for a, b, c in numbers.tolist()])
+    read = np.concatenate([table.numbers for table in tables_in(path)])
+    np.testing.assert_array_equal(read, numbers.ravel())
+
+
+ODD_CELLS = ["", "-0", "1e+3", "1E-2", "12E3", "007", "1.", "-", "1e", "NA", " 2", "1" * 16, '"3"', '"a\n,b"']
+
+
+@pytest.mark.parametrize("odd", ODD_CELLS)
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\n\n"])
+def test_a_table_has_what_the_rows_have(tmp_path, odd, end):
+    """The rows are read by DuckDB alone, and the table's plain numbers are not."""
+    lines = [f"{n / 8},{odd if n % 500 == 400 else n},x,{-n}" for n in range(1500)]
+    (path := tmp_path / "in.csv").write_bytes(end.join(["a,b,label,c", *lines]).encode())
+    rows = [event.features for event in events_in(path)]
+    for table, start in zip(tables_in(path), (0, 700, 1400), strict=True):
+        expected = table_of(rows[start : start + 700])
+        np.testing.assert_array_equal(table.numbers, expected.numbers)
+        assert (table.texts, table.words.tolist()) == (expected.texts, expected.words.tolist())

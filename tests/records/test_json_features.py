@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -52,6 +53,9 @@ def test_numbers_are_rounded_exactly_as_python_rounds_them():
     chance = random.Random(0)
     numbers = [repr(chance.gauss(0, 1) * 10 ** chance.randint(-25, 25)) for _ in range(50_000)]
     numbers += [f"{chance.randrange(10**19)}e{chance.randint(-30, 5)}" for _ in range(50_000)]
+    # Beside the middle between two floats, where rounding twice would go wrong.
+    middles = [Decimal(x) + Decimal(math.ulp(x)) / 2 for x in (chance.uniform(1, 1e6) for _ in range(20_000))]
+    numbers += [f"{middle:.18g}" for middle in middles]
     numbers += ["9007199254740993", "4503599627370497.5", "0.1E+2", "-0.0", "1e-400", "0." + "0" * 30 + "1"]
     rows = cells_of(*(f'{{"features": {{"x": {number}}}}}' for number in numbers))
     assert [number for ((_, number, _),) in rows] == list(map(float, numbers))

@@ -100,7 +100,7 @@ def feature_cells(
         if column in numeric:
             cells.append(_number(sheet, numeric[column], marks, column in numbers))
         elif _NUMBER.fullmatch(column.type) and column not in words and column not in surveyed:
-            cells.append(_unless_missing(sheet, f"try_cast({column.sql} AS DOUBLE)"))
+            cells.append(_unless_missing(sheet, as_number(column.sql)))
         elif column.type in (*NESTED, "boolean"):
             cells.append(f"to_json({column.sql})" if column.type in NESTED else column.sql)
         else:  # Among words, NA may be Namibia.
@@ -109,6 +109,10 @@ def feature_cells(
             texts.append(column.name)
     sheet.notes += [f"Read as categories or free text: {listed(texts)}."] if texts else []
     return cells
+
+
+def as_number(column: str) -> str:
+    return f"try_cast({column} AS DOUBLE)"
 
 
 def _require_numbers(label: FileColumn, kinds: _CellKinds | None) -> None:
@@ -127,7 +131,8 @@ def _survey(sheet: FileSheet, columns: list[FileColumn]) -> dict[FileColumn, _Ce
     sheet.all(_MACROS)
     texts = [column for column in columns if column.type == "varchar"]
     tests = {each: f"abs({each.sql}::DOUBLE) >= 2 ** 53" for each in columns if _LONG.fullmatch(each.type)}
-    tests |= {column: f"NOT regexp_full_match({column.sql}, '{_PLAIN}')" for column in texts}
+    unsure = [column for column in texts if not (sheet.plain and column.sql in sheet.plain.places)]
+    tests |= {column: f"NOT regexp_full_match({column.sql}, '{_PLAIN}')" for column in unsure}
     found = ", ".join(f"bool_or({test})" for test in tests.values())
     odd = list(compress(tests, sheet.one(f"SELECT {found} FROM sheet"))) if tests else []
     surveyed = _count_kinds(sheet, odd)
@@ -158,7 +163,7 @@ def _number(sheet: FileSheet, kinds: _CellKinds, marks: set[str], is_declared: b
     truth = f"CASE lower({cell}) WHEN 'true' THEN true WHEN 'false' THEN false END"
     if counts["boolean"] + counts["gap"] + counts["error"] == counts.total():
         return truth
-    number = f"try_cast({kinds.column.sql} AS DOUBLE)"
+    number = as_number(kinds.column.sql)
     if (mark := _decimal_mark(sheet, kinds, marks)) == "," or kinds.needs_cleaning:
         number = f"with_{'comma' if mark == ',' else 'point'}(bare({cell}))"
     number = _unless_missing(sheet, f"coalesce({number}, ({truth})::DOUBLE)" if counts["boolean"] else number)

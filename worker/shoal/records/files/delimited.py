@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from shoal.records.files.columns import normalised
+from shoal.records.files.plain import MARK, QUOTE, PlainNumbers
 from shoal.records.files.sheet import FileColumn, FileSheet, UnreadableError, path_literal
 
 _Suspects = dict[int, list[list[str]]]
 _HEADER_WITHIN, _LINES_A_BLOCK, _MOST_SUSPECTS = 50, 256, 10_000
-_MARK, _QUOTE = "\x1f", "\x1e"  # The copy's, which few cells hold.
+_MARK, _QUOTE = chr(MARK), chr(QUOTE)
 _COPY = (
     f"auto_detect = false, header = false, hive_partitioning = false, delim = '{_MARK}', "
     rf"quote = '{_QUOTE}', escape = '{_QUOTE}', new_line = '\n', buffer_size = 2100000, parallel = false"
@@ -44,6 +45,7 @@ def open_delimited(sheet: FileSheet, opened: Callable[[], IO[str]], copy: Path, 
             suspects: _Suspects = {}
             try:
                 clean.writelines(_clean_text(text, header, quoting, suspects, sheet.limit or math.inf))
+                clean.write("\n")
                 break
             except UnreadableError as flaw:
                 flaws.append(flaw.args)
@@ -53,6 +55,7 @@ def open_delimited(sheet: FileSheet, opened: Callable[[], IO[str]], copy: Path, 
     sheet.notes += [f"Its header is on line {header.line}; what is above is left out."] * (header.line > 1)
     sheet.separator = header.separator
     sheet.columns = [FileColumn(name, f"c{place}", "varchar") for place, name in enumerate(header.names)]
+    sheet.plain = PlainNumbers(copy, [column.sql for column in sheet.columns])
     types = ", ".join(f"{column.sql}: 'VARCHAR'" for column in sheet.columns)
     sheet.define(
         [each.sql for each in sheet.columns],

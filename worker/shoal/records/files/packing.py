@@ -1,4 +1,4 @@
-"""Fetches a row's numeric features as one blob, with no Python object for each number.
+"""Fetches the features as a table, with no Python object for a number: plain ones from the file, others as a blob.
 
 DuckDB's public routes do not serve: plain rows take four times as long on a wide file, `fetchnumpy` cannot stream,
 and Arrow without pyarrow comes in batches of 131,072 rows, however wide. So the blob is a sort key, which has nine
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from shoal.learners.batch import Table
 from shoal.records.features import Column, table_of_columns
+from shoal.records.files.cells import as_number
 from shoal.records.files.sheet import FileSheet
 
 _NUMBER = np.dtype([("is_valid", "u1"), ("bits", ">i8")])
@@ -23,20 +24,30 @@ _KNOWN = -0.1  # Leads every key, so that a DuckDB with another layout cannot be
 
 
 class PackedFeatures:
-    def __init__(self, sheet: FileSheet, names: list[str], cells: list[str]) -> None:
-        types = sheet.database.sql(f"SELECT {', '.join(cells)} FROM sheet").types
-        self._names, self._are_numbers = names, [kind.id in ("double", "boolean") for kind in types]
-        numbers = (_KNOWN, *compress(cells, self._are_numbers))
+    def __init__(self, sheet: FileSheet, cells: dict[str, str], size: int, in_file_order: bool) -> None:
+        """`cells` has each feature's SQL, and `size` is the rows of a batch."""
+        self._names, self._plain = list(cells), dict[str, int]()
+        if sheet.plain and in_file_order:
+            places = {as_number(column): place for column, place in sheet.plain.places.items()}
+            self._plain = {name: places[cell] for name, cell in cells.items() if cell in places}
+            self._blocks = sheet.plain.blocks(size)
+        left = {name: cell for name, cell in cells.items() if name not in self._plain}
+        types = sheet.database.sql(f"SELECT {', '.join(left.values())} FROM sheet").types if left else []
+        self._packed = list(compress(left, (kind.id in ("double", "boolean") for kind in types)))
+        numbers = (_KNOWN, *map(left.pop, self._packed))
         keys = (f"coalesce(({cell})::DOUBLE, 'nan'), 'ASC NULLS LAST'" for cell in numbers)
-        others = (cell for cell, is_number in zip(cells, self._are_numbers, strict=True) if not is_number)
-        self.cells = [f"create_sort_key({', '.join(keys)})", *others]
+        self._others, self.cells = list(left), [f"create_sort_key({', '.join(keys)})", *left.values()]
         """The SQL to select in place of the features' own."""
 
     def table(self, columns: Sequence[Sequence[Any]]) -> Table:
-        """From a batch's columns, which begin with those of `cells`."""
-        numbers, others = iter(_unpacked(columns[0])), map(list, columns[1:])
-        features: list[Column] = [next(numbers) if packed else next(others) for packed in self._are_numbers]
-        return table_of_columns(dict(zip(self._names, features, strict=True)), len(columns[0]))
+        """From the next batch's columns, which begin with those of `cells`."""
+        size = len(columns[0])
+        features: dict[str, Column] = dict(zip(self._packed, _unpacked(columns[0]), strict=True))
+        features |= zip(self._others, map(list, columns[1:]), strict=False)
+        if self._plain:
+            block = next(self._blocks)
+            features |= {name: block[:size, place] for name, place in self._plain.items()}
+        return table_of_columns({name: features[name] for name in self._names}, size)
 
 
 def _unpacked(keys: Sequence[bytes]) -> NDArray[np.float64]:

@@ -78,9 +78,9 @@ class EventFile:
         order = f"ORDER BY _{self._order}, number" if self._order else ""
         size = max(1, min(longest, _CELLS_A_BATCH // max(1, len(cells))))
         with self._errors_explained():
-            packed = (
-                PackedFeatures(self._sheet, names, cells) if as_table and names and not is_nested else None
-            )
+            packed = None
+            if as_table and names and not is_nested:
+                packed = PackedFeatures(self._sheet, dict(zip(names, cells, strict=True)), size, not order)
             cells = [*(packed.cells if packed else cells), *(f"{roles[role]} AS _{role}" for role in roles)]
             for rows in self._sheet.stream(f"SELECT {', '.join(cells)} FROM sheet {order}", size):
                 columns = list(zip(*rows, strict=True))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from shoal.records.calendar import Calendar
+from shoal.records.files.plain import PlainNumbers
 
 NESTED = {"list", "array", "map"}
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N")
@@ -48,6 +49,7 @@ class FileSheet:
     """The columns that the file's own schema types as categories."""
     separator: str | None = None
     """None for the formats that have types of their own."""
+    plain: PlainNumbers | None = None
     calendar: Calendar | None = None
     megabytes: float = _MEGABYTES
     is_small: bool = False
