@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+import shoal
 from shoal.learners.classifier.classifier import Classifier
 from shoal.learners.settings import ModelSettings
 from tests.model.helpers import accuracy, frozen, ring, rows_of, run
@@ -101,3 +102,27 @@ def test_refused_lessons_are_not_counted_as_learned():
         10,
         20,
     )
+
+
+@pytest.mark.parametrize("kind", [shoal.Classifier, shoal.Regressor])
+def test_a_model_opens_after_a_flood_of_categories_has_left_it(kind, tmp_path):
+    model, labels = kind(), LABELS.tolist()
+    model.learn_many(ROWS[:10], labels[:10])
+    model.learn_one(ROWS[10] | {f"z{n}": "word" for n in range(64)}, labels[10])
+    model.learn_many(ROWS[11:600], labels[11:600])
+    assert model.feature_kinds.keys() == ROWS[0].keys()
+    model.save(tmp_path / "model")
+    assert list(kind.load(tmp_path / "model").predict_many(ROWS[600:700])) == list(
+        model.predict_many(ROWS[600:700])
+    )
+
+
+def test_a_feature_does_not_inherit_the_categories_of_one_that_left_its_place():
+    random, model = np.random.default_rng(1), shoal.Classifier(ModelSettings(max_features=2))
+    rows, labels = [{"x": x} for x in random.random(360)], (random.random(360) < 0.5).tolist()
+    for row, label in zip(rows[:150], labels, strict=False):
+        row["old"] = "yes" if label else "no"
+    model.learn_many([*rows, {"x": 0.5, "new": "other"}], [*labels, True])
+    yes, no, unseen = (model.predict_proba_one({"x": 0.5, "new": word}) for word in ("yes", "no", "unseen"))
+    assert "new" in model.feature_kinds
+    assert yes == no == unseen

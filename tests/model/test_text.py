@@ -189,6 +189,18 @@ def test_classes_keep_their_words_when_stray_ones_are_forgotten():
     assert accuracy(predict(model, ROWS[1000:]), LABELS[1000:]) > 0.95
 
 
+def test_a_new_class_does_not_inherit_the_words_of_a_forgotten_one():
+    others = np.flatnonzero(LABELS < 2)
+    model = trained([ROWS[at] for at in others[:99]], LABELS[others[:99]], max_classes=3)
+    run(model, [{"body": "refund the invoice and its payment"}] * 2, ["billing"] * 2)
+    for _ in range(3):
+        run(model, [ROWS[at] for at in others], LABELS[others])
+    run(model, [{"body": "zebra quartz wind"}], ["new"])
+    assert model.classes[2:] == ["new"]
+    # Those words still speak against the two other classes.
+    assert predict(model, [{"body": "refund the invoice and its payment"}]).probabilities[0, 2] < 0.8
+
+
 def test_a_model_from_before_the_text_expert_gains_it():
     state = trained(categories=["body"]).to_state()
     state["arrays"] = {name: array for name, array in state["arrays"].items() if ".text." not in name}

@@ -18,7 +18,7 @@ _MOVED = {
     "profiles": "profiles.shapes",
     **{f"classes.{name}": f"profiles.classes.{name}" for name in ("size", "bar", "caught")},
     "recent": "priors.recent",
-    "sequels": "priors.sequels",
+    "sequels": "priors.transitions",
     "bin_effects": "additive.by_bin",
     "bin_doubts": "additive.bin_variances",
     "category_effects": "additive.by_category",

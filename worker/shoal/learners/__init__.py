@@ -1,1 +1,1 @@
-"""The learners. They use numpy and numba only, and do no I/O."""
+"""The learners. They do no I/O."""

@@ -51,7 +51,7 @@ class Steps(NamedTuple):
     labels: NDArray[np.int32]
     """Each step's place in `classes`, or NO_LABEL."""
     weights: NDArray[np.float32]
-    """How many events a lesson stands for: 1, or more where its class was sampled."""
+    """How many events a lesson stands for: at least 1, by its own weight, a sample's or the holdout's."""
 
 
 class Push(NamedTuple):

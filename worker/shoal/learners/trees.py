@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from shoal.kernels.arrays import Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, Lanes, below, every, greatest, load, maximum, place_of_least, store
+from shoal.learners.draws import draw_below
 from shoal.learners.layout import LARGE, Array, Values, length, scratch
-from shoal.learners.lots import lot
 from shoal.learners.settings import MOST_FEATURES
 
 DEPTH = 7
@@ -31,12 +31,12 @@ SMALLEST_SPLIT, LEAST_CURVATURE = 4, 0.3
 RIDGE, PARENT_WORTH = 0.3, 10.0
 """In units of curvature: how hard a node's value is drawn to zero, and to its parent's."""
 LARGEST_STEP = 3.0
-WITNESSES = 3
+OUTPUT_SAMPLES = 3
 """How many of a node's examples choose the output that it is split for."""
-FAINT = 0.04
+LEAST_GRADIENT = 0.04
 """An example with less error and curvature is as good as learned, and has no say in a split."""
 ALL_LANES = -1
-MERIT_KEPT, RIVALS = 0.9, 12
+IMPORTANCE_KEPT, CANDIDATES = 0.9, 12
 
 _WORK = {
     **dict.fromkeys(("is_category", "gains", "lows", "highs"), Values(("f4", WIDTH))),
@@ -44,21 +44,21 @@ _WORK = {
     "spans": Values(("i8", (2 * LEAVES, 2))),
     **dict.fromkeys(("errors", "curvatures", "steps"), Values(("f4", 2 * LEAVES))),
     **dict.fromkeys(("error", "curvature", "best"), Values("f4")),
-    **dict.fromkeys(("lots", "lane", "telling"), Values("i8")),
+    **dict.fromkeys(("draws", "lane", "active"), Values("i8")),
 }
 
 
 class Grower(NamedTuple):
-    """Working space. The caller sets `work.lots`, draws features, and fills in their kinds, errors and curvatures."""
+    """Working space. The caller sets `work.draws`, draws features, and fills in their kinds, errors and curvatures."""
 
     values: Annotated[Floats, scratch("f4", "growing", WIDTH)]
     errors: Annotated[Floats, scratch("f4", "classes", "growing")]
     curvatures: Annotated[Floats, scratch("f4", "classes", "growing")]
     order: Annotated[NDArray[np.uint32], scratch("u4", "growing")]
     """A node's examples are a span of these."""
-    telling: Annotated[NDArray[np.uint32], scratch("u4", "growing")]
+    active: Annotated[NDArray[np.uint32], scratch("u4", "growing")]
     """The examples that a node's cuts are tried on."""
-    pulls: Annotated[Floats, scratch("f4", "growing", 2)]
+    gradients: Annotated[Floats, scratch("f4", "growing", 2)]
     """Their error and curvature, in the output that the node is split for."""
     leaves: Annotated[NDArray[np.uint8], scratch("u1", "growing")]
     work: Annotated[Record, Array((), _WORK, stored=False)]
@@ -67,14 +67,14 @@ class Grower(NamedTuple):
 
 
 @inlined
-def draw_features(own: Grower, merits: Floats, examples: Floats, features: int) -> None:
+def draw_features(own: Grower, importances: Floats, examples: Floats, features: int) -> None:
     """Narrow events give all their features. Of wide ones, half the lanes get useful features, and half any."""
     for lane in range(WIDTH):
-        chosen = lane if lane < features <= WIDTH else lot(own.work, features)
-        for _ in range(RIVALS if features > WIDTH > 2 * lane else 0):
-            rival = lot(own.work, features)
-            if _merit(own, merits, rival, lane) > _merit(own, merits, chosen, lane):
-                chosen = rival
+        chosen = lane if lane < features <= WIDTH else draw_below(own.work, features)
+        for _ in range(CANDIDATES if features > WIDTH > 2 * lane else 0):
+            candidate = draw_below(own.work, features)
+            if _importance(own, importances, candidate, lane) > _importance(own, importances, chosen, lane):
+                chosen = candidate
         own.work.features[lane] = chosen
     for place in range(len(examples)):
         for lane in range(WIDTH):
@@ -82,17 +82,17 @@ def draw_features(own: Grower, merits: Floats, examples: Floats, features: int) 
 
 
 @inlined
-def _merit(own: Grower, merits: Floats, feature: int, lane: int) -> float:
+def _importance(own: Grower, importances: Floats, feature: int, lane: int) -> float:
     """None, if an earlier lane has it."""
-    return -1.0 if feature in own.work.features[:lane] else float(merits[feature])
+    return -1.0 if feature in own.work.features[:lane] else float(importances[feature])
 
 
 @inlined
-def credit_features(own: Grower, merits: Floats) -> None:
+def credit_features(own: Grower, importances: Floats) -> None:
     """With what their splits gained in the tree just grown."""
     for lane in range(WIDTH):
         feature = own.work.features[lane]
-        merits[feature] = min(merits[feature] * MERIT_KEPT + own.work.gains[lane], LARGE)
+        importances[feature] = min(importances[feature] * IMPORTANCE_KEPT + own.work.gains[lane], LARGE)
 
 
 @inlined
@@ -100,6 +100,24 @@ def next_node(tests: RecordArray, tree: int, node: int, values: Floats, features
     test = tests[np.uint32(tree), np.uint32(node)]
     value = values[test.feature] if test.feature < features else np.float32(MISSING)
     return np.uint32(2 * node + ((test.low <= value) & (value <= test.high)))
+
+
+@inlined
+def tests_feature(tests: RecordArray, feature: int) -> bool:
+    node = 1
+    while node < LEAVES and tests[node].feature != feature:
+        node += 1
+    return node < LEAVES
+
+
+@inlined
+def take_as_missing(tests: RecordArray, feature: int) -> None:
+    """From now on, a tree's tests of this feature send every event where a missing value went."""
+    for node in range(1, LEAVES):
+        test = tests[node]
+        if test.feature == feature:
+            passes = test.low <= MISSING <= test.high
+            test.feature, test.low, test.high = 0, -MISSING if passes else 1.0, MISSING if passes else 0.0
 
 
 @inlined
@@ -117,10 +135,10 @@ def find_leaves(grower: Grower, tests: RecordArray, tree: int, rows: Floats, fea
 
 
 @part
-def grow(grower: Grower, tests: RecordArray, examples: int, outputs: int, caution: float) -> None:
+def grow(grower: Grower, tests: RecordArray, examples: int, outputs: int, split_penalty: float) -> None:
     """Set a tree's tests, each example's leaf, and in `work.gains` what each lane's feature has gained.
 
-    A split must gain `caution` times what a cut at random would.
+    A split must gain `split_penalty` times what a cut at random would.
     """
     work = grower.work
     store(work.gains, 0, every(0.0))
@@ -130,7 +148,7 @@ def grow(grower: Grower, tests: RecordArray, examples: int, outputs: int, cautio
     for node in range(1, LEAVES):
         test, (start, end) = tests[node], work.spans[node]
         middle = end
-        if end - start >= SMALLEST_SPLIT and _find_split(grower, test, start, end, outputs, caution):
+        if end - start >= SMALLEST_SPLIT and _find_split(grower, test, start, end, outputs, split_penalty):
             middle = _partition(grower, test, start, end)
         else:
             test.feature, test.low, test.high = 0, 1, 0
@@ -162,9 +180,11 @@ def fit_leaves(grower: Grower, examples: int, output: int) -> None:
 
 
 @inlined
-def _find_split(grower: Grower, test: Record, start: int, end: int, outputs: int, caution: float) -> bool:
+def _find_split(
+    grower: Grower, test: Record, start: int, end: int, outputs: int, split_penalty: float
+) -> bool:
     work = grower.work
-    noise = _set_pulls(grower, _output_to_split_for(grower, start, end, outputs), start, end)
+    noise = _set_gradients(grower, _output_to_split_for(grower, start, end, outputs), start, end)
     unsplit = work.error**2 / (work.curvature + RIDGE)
     if work.curvature < 2 * LEAST_CURVATURE:
         return False
@@ -173,7 +193,7 @@ def _find_split(grower: Grower, test: Record, start: int, end: int, outputs: int
         _try_all_features(grower, test)
     if work.best > 0:
         _try_best_feature(grower, test)
-    if work.best <= unsplit + caution * noise / work.curvature:
+    if work.best <= unsplit + split_penalty * noise / work.curvature:
         return False
     test.feature = work.features[work.lane]
     work.gains[work.lane] += work.best - unsplit
@@ -182,19 +202,19 @@ def _find_split(grower: Grower, test: Record, start: int, end: int, outputs: int
 
 @inlined
 def _any_example(grower: Grower, start: int, end: int) -> int:
-    return int(np.int64(grower.order[start + lot(grower.work, end - start)]))
+    return int(np.int64(grower.order[start + draw_below(grower.work, end - start)]))
 
 
 @inlined
-def _any_telling(grower: Grower) -> int:
-    return int(np.int64(grower.telling[lot(grower.work, grower.work.telling)]))
+def _any_active(grower: Grower) -> int:
+    return int(np.int64(grower.active[draw_below(grower.work, grower.work.active)]))
 
 
 @inlined
 def _output_to_split_for(grower: Grower, start: int, end: int, outputs: int) -> int:
     """The one that falls shortest, among a few examples."""
     chosen, largest = 0, 0.0
-    for _ in range(WITNESSES if outputs > 2 else 0):
+    for _ in range(OUTPUT_SAMPLES if outputs > 2 else 0):
         example = _any_example(grower, start, end)
         for output in range(outputs):
             if grower.errors[output, example] > largest:
@@ -203,19 +223,23 @@ def _output_to_split_for(grower: Grower, start: int, end: int, outputs: int) -> 
 
 
 @inlined
-def _set_pulls(grower: Grower, output: int, start: int, end: int) -> float:
-    """List the telling examples. Leaves their sums in `work`, and returns the sum of their errors' squares."""
+def _set_gradients(grower: Grower, output: int, start: int, end: int) -> float:
+    """List the active examples. Leaves their sums in `work`, and returns the sum of their errors' squares."""
     errors = curvatures = squares = 0.0
     count = np.uint64(0)
     for turn in range(start, end):
         example = grower.order[np.uint64(turn)]
         error, curvature = grower.errors[output, example], grower.curvatures[output, example]
-        grower.telling[count], grower.pulls[count, 0], grower.pulls[count, 1] = example, error, curvature
-        count += np.uint64(abs(error) + curvature > np.float32(FAINT))
+        grower.active[count], grower.gradients[count, 0], grower.gradients[count, 1] = (
+            example,
+            error,
+            curvature,
+        )
+        count += np.uint64(abs(error) + curvature > np.float32(LEAST_GRADIENT))
     for turn in range(count):
-        error, curvature = grower.pulls[turn, 0], grower.pulls[turn, 1]
+        error, curvature = grower.gradients[turn, 0], grower.gradients[turn, 1]
         errors, curvatures, squares = errors + error, curvatures + curvature, squares + error * error
-    grower.work.telling = count
+    grower.work.active = count
     grower.work.error, grower.work.curvature = errors, curvatures
     return squares
 
@@ -224,7 +248,7 @@ def _set_pulls(grower: Grower, output: int, start: int, end: int) -> float:
 def _try_all_features(grower: Grower, test: Record) -> None:
     """Cut at one example's values."""
     work = grower.work
-    lows = load(grower.values, (_any_telling(grower), 0))
+    lows = load(grower.values, (_any_active(grower), 0))
     lane = _try_cuts(grower, test, lows, ALL_LANES)
     if lane >= 0:
         work.lane = lane
@@ -235,25 +259,27 @@ def _try_best_feature(grower: Grower, test: Record) -> None:
     """Cut at sixteen examples' values."""
     work = grower.work
     for each in range(WIDTH):
-        work.lows[each] = grower.values[_any_telling(grower), work.lane]
+        work.lows[each] = grower.values[_any_active(grower), work.lane]
     _try_cuts(grower, test, load(work.lows, 0), work.lane)
 
 
 @inlined
 def _try_cuts(grower: Grower, test: Record, lows: Lanes, lane: int) -> int:
-    """Of one lane's feature, or each of its own. Missing numbers go with the high ones or the low, by lot."""
+    """Of one lane's feature, or each of its own. Missing numbers go with the high ones or the low, at random."""
     work, column = grower.work, np.uint32(lane)
     is_category = load(work.is_category, 0) if lane == ALL_LANES else every(work.is_category[column])
-    highs = maximum(lows, lows * is_category + (1.0 - is_category) * (MISSING if lot(work, 2) else LARGEST))
+    highs = maximum(
+        lows, lows * is_category + (1.0 - is_category) * (MISSING if draw_below(work, 2) else LARGEST)
+    )
     errors = curvatures = every(0.0)
-    for turn in range(work.telling):
-        example = grower.telling[turn]
+    for turn in range(work.active):
+        example = grower.active[turn]
         values = (
             load(grower.values, (example, 0)) if lane == ALL_LANES else every(grower.values[example, column])
         )
         fails = below(values, lows) + below(highs, values)
-        errors += fails * grower.pulls[turn, 0]
-        curvatures += fails * grower.pulls[turn, 1]
+        errors += fails * grower.gradients[turn, 0]
+        curvatures += fails * grower.gradients[turn, 1]
     return _keep_best(work, test, lows, highs, errors, curvatures)
 
 
@@ -263,14 +289,14 @@ def _keep_best(
 ) -> int:
     """Given the sums of what fails each cut. Returns the lane of one that is the best so far, or -1."""
     other_errors, others = work.error - errors, work.curvature - curvatures
-    merits = errors * errors / (curvatures + RIDGE) + other_errors * other_errors / (others + RIDGE)
-    merits = maximum(merits * below(LEAST_CURVATURE, curvatures) * below(LEAST_CURVATURE, others), 0.0)
-    if greatest(merits) <= work.best:
+    gains = errors * errors / (curvatures + RIDGE) + other_errors * other_errors / (others + RIDGE)
+    gains = maximum(gains * below(LEAST_CURVATURE, curvatures) * below(LEAST_CURVATURE, others), 0.0)
+    if greatest(gains) <= work.best:
         return -1
     store(work.lows, 0, lows)
     store(work.highs, 0, highs)
-    lane = place_of_least(0.0 - merits)
-    work.best, test.low, test.high = greatest(merits), work.lows[lane], work.highs[lane]
+    lane = place_of_least(0.0 - gains)
+    work.best, test.low, test.high = greatest(gains), work.lows[lane], work.highs[lane]
     return lane
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from shoal.kernels.compiled import inlined
 from shoal.learners.classifier.memory import WAYS, Memory
+from shoal.learners.draws import mix64
 from shoal.learners.labels import UNKNOWN
-from shoal.learners.lots import scrambled
 
 CODE_STEP = 2.0
 """Clusters hold a category as a number. Any two are far enough apart to count as a full mismatch."""
@@ -24,7 +24,7 @@ def category_of(code: float) -> int:
 
 @inlined
 def _bucket(memory: Memory, feature: int, key: np.uint64) -> int:
-    spread = scrambled(key + np.uint64(feature)) >> np.uint64(32)
+    spread = mix64(key + np.uint64(feature)) >> np.uint64(32)
     return int((spread * np.uint64(len(memory.buckets))) >> np.uint64(32))
 
 

@@ -16,8 +16,8 @@ from shoal.learners.classifier.collector import Collector
 from shoal.learners.classifier.description import ClusterDescription
 from shoal.learners.classifier.ensemble import introduce_features, run_ensemble
 from shoal.learners.classifier.event_learner import EventLearner, Prepared
+from shoal.learners.classifier.explaining.baselines import baselines_of
 from shoal.learners.classifier.explaining.explanation import Explained, Explanation, explained
-from shoal.learners.classifier.explaining.rivals import rivals_of
 from shoal.learners.classifier.handle import Addresses, Handle
 from shoal.learners.classifier.job import ANSWERS, STEP, Job, Results
 from shoal.learners.classifier.names import FeatureNames
@@ -95,7 +95,7 @@ class Classifier(EventLearner):
             table,
             job,
             job.rows[results.tally[STEP]],
-            rivals_of(self._memory, label),
+            baselines_of(self._memory, label),
             score=partial(self._log_odds, label),
             weigh=partial(term_leads, self._memory.of_expert("text"), label, rival),
         )

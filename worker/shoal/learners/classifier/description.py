@@ -7,7 +7,7 @@ import numpy as np
 from shoal.kernels.arrays import Floats, Integers, RecordArray
 from shoal.learners.classifier.categories import category_of
 from shoal.learners.classifier.clustering.contrast import shares_at_centres
-from shoal.learners.classifier.memory import CENTRE, FREE_TEXT, NUMERIC, OWN_RELEVANCE, TEXT, Memory
+from shoal.learners.classifier.memory import CATEGORICAL, CENTRE, FREE_TEXT, NUMERIC, OWN_RELEVANCE, Memory
 from shoal.learners.classifier.names import FeatureNames
 from shoal.learners.classifier.workspace import new_workspace
 from shoal.learners.labels import Label
@@ -42,7 +42,7 @@ def shares_by_name(names: FeatureNames, weights: Floats) -> dict[str, float]:
 
 
 def feature_kinds(memory: Memory, names: FeatureNames) -> dict[str, str]:
-    kinds = {NUMERIC: "number", TEXT: "category", FREE_TEXT: "text"}
+    kinds = {NUMERIC: "number", CATEGORICAL: "category", FREE_TEXT: "text"}
     return {
         name: "number and category" if feature["is_code"] else kinds[feature["kind"]]
         for name, feature in zip(names.names, memory.features, strict=False)

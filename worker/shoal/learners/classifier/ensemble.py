@@ -18,8 +18,8 @@ from shoal.learners.classifier.panel import Panel, opened
 from shoal.learners.classifier.routine import lessons_meant
 from shoal.learners.classifier.steps import record_answer, take_steps
 from shoal.learners.classifier.text.terms import count_terms, read_terms
+from shoal.learners.settings import MOST_WEIGHT
 
-HEAVIEST = 1000.0
 LONG_RUN_ODDS = 0.0002
 """What a lesson weighs in the classes' shares, against all those before it."""
 LARGEST_CLUSTER = 12.0
@@ -84,7 +84,7 @@ def _nearest_of(event: Record, label: int) -> int:
 @inlined
 def _learn(memory: Memory, panel: Panel, job: Job, step: int, event: Record) -> None:
     label, weight = int(job.class_places[job.labels[step]]), float(job.weights[step])
-    weight = min(weight, HEAVIEST) if weight > 1 else float(lessons_meant(memory, job, step))
+    weight = min(weight, MOST_WEIGHT) if weight > 1 else float(lessons_meant(memory, job, step))
     is_late, view = job.actions[step] == LEARN_LATE, job.views[job.rows[step]]
     if event.found:
         _judge_experts(memory, event, view, is_late, label, weight)

@@ -14,8 +14,8 @@ from shoal.learners.classifier.collector import Collector
 from shoal.learners.classifier.explaining.explanation import Explanation
 from shoal.learners.classifier.handle import Addresses, Handle
 from shoal.learners.classifier.job import DONE, MALFORMED, PAUSED, STEP, Job, Results
-from shoal.learners.classifier.memory import BIAS, FREE_TEXT, NUMERIC, TEXT, UNSEEN, WAYS
-from shoal.learners.classifier.names import FeatureNames
+from shoal.learners.classifier.memory import BIAS, CATEGORICAL, FREE_TEXT, NUMERIC, UNSEEN, WAYS
+from shoal.learners.classifier.names import HASH_BYTES, FeatureNames
 from shoal.learners.classifier.row import PreparedRow
 from shoal.learners.classifier.text.counts import is_sparse
 from shoal.learners.classifier.text.wording import NO_WORDING, Wording
@@ -24,7 +24,7 @@ from shoal.learners.layout import Lengths, allocate
 from shoal.learners.learner import Learner
 from shoal.learners.settings import ClassifierSettings, FeatureTypes, ModelSettings
 
-_DECLARED = {None: UNSEEN, "numbers": NUMERIC, "categories": TEXT, "text": FREE_TEXT}
+_DECLARED = {None: UNSEEN, "numbers": NUMERIC, "categories": CATEGORICAL, "text": FREE_TEXT}
 Prepared = tuple[Table, Steps, Job, Collector]
 
 
@@ -114,7 +114,7 @@ class EventLearner(Learner[ClassifierSettings, Any, tuple[Table, Steps, Bytes]])
             features, reads = self._features.names, self._reads()
             job, is_learned = self._meet_label(steps, job, collector)
             if is_learned:
-                self._make_room(table, steps.rows[collector.results.tally[STEP]])
+                self._make_room(table, job, collector.results)
             collector.widen(self._memory.common)
             if features != self._features.names:
                 job = job._replace(feature_places=self._features.places(table.names))
@@ -133,7 +133,7 @@ class EventLearner(Learner[ClassifierSettings, Any, tuple[Table, Steps, Bytes]])
         actions, labels = np.full(len(rows), PREDICT, np.uint8), np.full_like(rows, NO_LABEL)
         steps = Steps([], rows, actions, labels, np.ones(len(rows), np.float32))
         _, _, job, collector = self.prepare(table, steps, views, 0)
-        job.texts[-len(keys) :, :8] = keys.astype(">u8").view(np.uint8).reshape(-1, 8)
+        job.texts[-len(keys) :, :HASH_BYTES] = keys.astype(">u8").view(np.uint8).reshape(-1, HASH_BYTES)
         self._take_steps(self._current_handle().addresses, job, collector.results)
         return job, collector.results
 
@@ -146,10 +146,12 @@ class EventLearner(Learner[ClassifierSettings, Any, tuple[Table, Steps, Bytes]])
         terms, counts = self._reads()
         return Wording.of(table, self.settings, counts) if terms else NO_WORDING
 
-    def _make_room(self, table: Table, row: int) -> None:
-        memory = self._memory.common
+    def _make_room(self, table: Table, job: Job, results: Results) -> None:
+        memory, before, row = self._memory.common, self._features, job.rows[results.tally[STEP]]
         self._features, places = growth.admit_features(memory, self._features, table, row, self.settings)
         features, classes = len(self._features.names), len(self._classes.labels)
+        growth.orphan_categories(memory, before, self._features)
+        self._clear_features(range(features, memory.core["features"]), job, results)
         narrows = features < memory.core["features"]
         memory.core["features"] = min(memory.core["features"], features)
         room = self._room(growth.wanted_for_a_lesson(memory, self.settings, features, classes))
@@ -162,6 +164,14 @@ class EventLearner(Learner[ClassifierSettings, Any, tuple[Table, Steps, Bytes]])
         memory.features["kind"][places], memory.features["cells"][places] = UNSEEN, 0
         memory.features["admitted"][places] = memory.core["lessons"]
         self._derive()
+
+    def _clear_features(self, places: range, job: Job, results: Results) -> None:
+        """While their values are still there, so that the experts can take back what rests on them."""
+        limits = self._memory.common.limits
+        for place in places:
+            limits["leaving"] = place + 1
+            self._take_steps(self._current_handle().addresses, job, results)
+        limits["leaving"] = 0
 
     def _move_to(self, room: Lengths) -> None:
         super()._move_to(room)
@@ -199,7 +209,7 @@ class EventLearner(Learner[ClassifierSettings, Any, tuple[Table, Steps, Bytes]])
         memory, settings = self._memory.common, self.settings
         limits = memory.limits
         limits["max_clusters"], limits["max_classes"] = settings.max_clusters, settings.max_classes
-        limits["grid_intervals"] = settings.grid_intervals if settings.preset == "paper" else 0
+        limits["is_paper"], limits["grid_intervals"] = settings.preset == "paper", settings.grid_intervals
         limits["global_relevance"] = settings.relevance == "global"
         limits["vacancies"] = settings.max_features - self._features.count
         if settings.categories or settings.numbers or settings.text or memory.features["declared"].any():

@@ -15,20 +15,21 @@ from shoal.learners.classifier.codes import watch_for_code
 from shoal.learners.classifier.job import LOST_CATEGORIES, Job, Results
 from shoal.learners.classifier.memory import (
     ABSENT,
+    CATEGORICAL,
     FREE_TEXT,
     LARGEST_VALUE,
     NUMERIC,
-    TEXT,
     TEXT_BYTES,
     YOUTH,
     Memory,
 )
+from shoal.learners.classifier.names import HASH_BYTES
 from shoal.learners.classifier.reading import category_key, set_category
 from shoal.learners.classifier.scaling import HORIZON, catch_up, has_moved, observe
 from shoal.learners.classifier.text.recognition import has_come_before, watch_for_text
 from shoal.learners.classifier.workspace import NO_CELL
+from shoal.learners.draws import mix64
 from shoal.learners.layout import LARGE
-from shoal.learners.lots import scrambled
 
 CODE_YOUTH = 4096
 """After this many lessons, codes are watched for in one of four. The watch needs values to repeat."""
@@ -44,7 +45,7 @@ Clear = Callable[[Any, Memory, int], None]
 def learn_features(memory: Memory, panel: Any, job: Job, event: Record, label: int, convert: Convert) -> bool:
     """Follow each feature's kind and scale. Returns whether that has outdated the event's values."""
     outdated, lessons = False, memory.core.lessons
-    is_sampled = scrambled(np.uint64(lessons)) & np.uint64(3) == 0
+    is_sampled = mix64(np.uint64(lessons)) & np.uint64(3) == 0
     for place in range(memory.core.features if is_sampled or lessons < CODE_YOUTH else 0):
         number = event.raw[place]
         if number != ABSENT and number == np.floor(number) and _may_be_code(memory.features[place]):
@@ -89,7 +90,7 @@ def _recognised_kind(feature: Record, is_number: bool) -> int:
     elif feature.number_share != is_number:
         feature.number_share += (is_number - feature.number_share) / min(feature.cells, HORIZON)
     is_settled = feature.kind == NUMERIC and feature.cells > YOUTH
-    return NUMERIC if feature.number_share > (0.1 if is_settled else 0.4) else max(feature.kind, TEXT)
+    return NUMERIC if feature.number_share > (0.1 if is_settled else 0.4) else max(feature.kind, CATEGORICAL)
 
 
 @inlined
@@ -125,7 +126,7 @@ def learn_categories(
         results.tally[LOST_CATEGORIES] += evicts
         text, word = memory.categories[category].text, job.words[cell]
         for byte in range(TEXT_BYTES):
-            text[byte] = 0 if word == NO_TEXT else job.texts[word, 8 + byte]
+            text[byte] = 0 if word == NO_TEXT else job.texts[word, HASH_BYTES + byte]
         watch_for_text(memory, place, text)
         clear(panel, memory, category)
         set_category(event, place, category)

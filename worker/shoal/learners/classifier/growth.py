@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from itertools import compress
+from itertools import compress, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +68,15 @@ def _vacate_stale(memory: Memory, names: FeatureNames, admitted_since: int) -> N
     patience = (features["seen"] - features["admitted"]).clip(SHORTEST_ABSENCE, LONGEST_ABSENCE)
     is_stale = memory.core["lessons"] - features["seen"] >= patience
     names.vacate(np.flatnonzero(is_stale & (features["admitted"] >= admitted_since)).tolist())
+
+
+def orphan_categories(memory: Memory, before: FeatureNames, after: FeatureNames) -> None:
+    """Those of the features that have left. Nothing finds them again, and they are the first to give way."""
+    pairs = enumerate(zip_longest(before.names, after.names))
+    if left := [place for place, (old, new) in pairs if old not in (None, new)]:
+        categories = memory.categories[: memory.core["categories"]]
+        orphans = np.isin(categories["feature"], left)
+        categories["feature"][orphans], categories["uses"][orphans], categories["text"][orphans] = -1, 0, 0
 
 
 def classes_to_keep(memory: Memory) -> NDArray[np.bool_]:

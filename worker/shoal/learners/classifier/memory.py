@@ -26,8 +26,8 @@ LARGEST_VALUE = 1e150
 ABSENT = LARGEST_VALUE
 """Among raw values, a missing one is larger than any other."""
 
-UNSEEN, NUMERIC, TEXT, FREE_TEXT = range(4)
-"""The kinds of feature. TEXT is a category, which is matched whole. FREE_TEXT is split into terms besides."""
+UNSEEN, NUMERIC, CATEGORICAL, FREE_TEXT = range(4)
+"""The kinds of feature. CATEGORICAL is a category, which is matched whole. FREE_TEXT is split into terms besides."""
 BIAS = 0
 """The first category belongs to no feature, and every event has it."""
 # The planes of a cluster's or a group's shape.
@@ -50,10 +50,11 @@ _CORE = {
     "is_settled": Values("i8", 0, 1),  # Whether the relevance can be trusted to narrow the search.
     "last_label": Values("i8", 0, lambda lengths: max(lengths["classes"], 1)),
 } | dict.fromkeys(("lessons", "clusters_made", "hand", "next_grouping", *_SWEEPS), COUNT)
+# `leaving` is 0, or 1 more than the place of a feature that the next call is only to clear.
 _LIMITS = dict.fromkeys(
     ("max_clusters", "max_classes", "grid_intervals", "global_relevance", "vacancies", "wants_vocabulary"),
     COUNT,
-) | {"samples_routine": COUNT}
+) | dict.fromkeys(("is_paper", "samples_routine", "leaving"), COUNT)
 _FEATURE = {
     "origin": LEVEL,
     "unit": Values("f8", 1 / LARGEST_VALUE, 10 * LARGEST_VALUE),

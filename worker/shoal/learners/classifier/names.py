@@ -11,7 +11,8 @@ from shoal.kernels.arrays import Bytes
 from shoal.learners.classifier.memory import TEXT_BYTES
 from shoal.learners.labels import UNKNOWN, encoded
 
-RECORD_BYTES = 8 + TEXT_BYTES
+HASH_BYTES = 8
+RECORD_BYTES = HASH_BYTES + TEXT_BYTES
 _NO_TEXTS = np.zeros((0, RECORD_BYTES), np.uint8)
 
 

@@ -54,21 +54,21 @@ def _chained(earlier: Call, call: Call, place: int) -> Call:
     return both
 
 
-def _hearing(expert: Expert) -> Call:
+def _collecting(expert: Expert) -> Call:
     first, count = OPINIONS.index(expert.opinions[0]), len(expert.opinions)
 
     @inlined
-    def hear(own: Any, memory: Memory, event: Record) -> None:
+    def collect(own: Any, memory: Memory, event: Record) -> None:
         for label in range(memory.core.classes):
             for opinion in range(count):
-                event.opinions[label, first + opinion] = own.work.says[opinion, label]
+                event.opinions[label, first + opinion] = own.work.chances[opinion, label]
 
-    return hear
+    return collect
 
 
 consult_learners = _each(expert.teach and expert.consult for expert in EXPERTS.values())
 consult_others = _each(None if expert.teach else expert.consult for expert in EXPERTS.values())
-hear = _each(map(_hearing, EXPERTS.values()))
+collect = _each(map(_collecting, EXPERTS.values()))
 teach = _each(expert.teach for expert in EXPERTS.values())
 amend = _each(expert.amend for expert in EXPERTS.values())
 clear_feature = _each(expert.clear_feature for expert in EXPERTS.values())

@@ -1,4 +1,4 @@
-"""A reconstruction of SCCFSH (Wang, 2014), made incremental. docs/methods.md says which choices are ours.
+"""A reconstruction of SCCFSH (Wang, 2014), made incremental. docs/papers.md says which choices are ours.
 
 Lessons form clusters within the cells of a grid. From time to time the clusters are merged into groups, and
 in between, a lesson moves its cluster's group too. The groups that are not outliers give the answers.
@@ -129,8 +129,8 @@ def _shares_cell(memory: Memory, place: int, event: Record) -> bool:
     for at in range(0, memory.core.features, WIDTH):
         values, centre = load(event.values, at), load(memory.shapes, (place, CENTRE, at))
         cells_apart = absolute(_interval(values, intervals) - _interval(centre, intervals))
-        is_text = load(event.is_text, at)
-        differences = is_text * absolute(values - centre) + (1.0 - is_text) * cells_apart
+        is_categorical = load(event.is_categorical, at)
+        differences = is_categorical * absolute(values - centre) + (1.0 - is_categorical) * cells_apart
         apart += load(event.present, at) * differences
     return total(apart) == 0
 

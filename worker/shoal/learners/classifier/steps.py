@@ -33,6 +33,9 @@ def take_steps(
     clear_category: Clear,
 ) -> int:
     """Go on from where the tally stands, with a model's own parts. Returns why it stopped."""
+    if memory.limits.leaving:  # A kernel of its own would take seconds more to compile.
+        convert(panel, memory, (memory.limits.leaving - 1, 0.0, 0.0))
+        return jobs.DONE
     if results.tally[STEP] == 0 and not jobs.is_sound(job):
         return jobs.MALFORMED
     for step in range(results.tally[STEP], len(job.rows)):
@@ -51,7 +54,7 @@ def take_steps(
             if _needs_room(memory, job, step, event):
                 return jobs.NEEDS_ROOM
             label = job.class_places[job.labels[step]]
-            results.tally[jobs.LOST_FEATURES] += event.strangers
+            results.tally[jobs.LOST_FEATURES] += event.unknown_features
             if learn_features(memory, panel, job, event, label, convert):
                 read_row(memory, job, job.rows[step], event)
             learn_categories(memory, panel, job, event, results, clear_category)
@@ -106,12 +109,12 @@ def _needs_room(memory: Memory, job: Job, step: int, event: Record) -> bool:
     core = memory.core
     return bool(
         job.class_places[job.labels[step]] == UNKNOWN
-        or (event.strangers > 0 and _has_a_use_for_names(memory))
+        or (event.unknown_features > 0 and _has_a_use_for_names(memory))
         or memory.limits.wants_vocabulary > core.vocabularies
         or 0 < core.flood_ends <= core.lessons
         or len(memory.clusters) == core.clusters < memory.limits.max_clusters
         or core.categories + core.features > len(memory.categories)
-        or (memory.limits.grid_intervals > 0 and len(memory.groups) < len(memory.clusters))
+        or (memory.limits.is_paper and len(memory.groups) < len(memory.clusters))
     )
 
 

@@ -1,9 +1,10 @@
-"""The kernels' working space for one event. Nothing in it outlasts a step."""
+"""The kernels' working space for one event. Lanes beyond the features stay as new, so narrowing needs a new one."""
 
 import numpy as np
 
 from shoal.kernels.arrays import Record
 from shoal.kernels.lanes import WIDTH
+from shoal.learners.classifier.memory import ABSENT
 from shoal.learners.layout import aligned
 from shoal.learners.settings import MOST_CLASSES, MOST_CLUSTERS, MOST_FEATURES
 
@@ -18,9 +19,9 @@ _FIELDS = {
         "values",  # Standardised, or a category's code; 0 if missing.
         "caps",  # The most that a squared difference counts for.
         "weights",  # Global relevance; 0 if missing.
-        "slopes",  # A number's value, drawn in at the extremes; else 0.
+        "inputs",  # A number's value, drawn in at the extremes; else 0.
         "steps",  # Free for any function, as `sums` and `errors` are.
-        *("sums", "present", "is_text", "ones"),
+        *("sums", "present", "is_categorical", "ones"),
     ),
     # `places` is always 0, 1, 2... Those after it are lists, as long as their counts below.
     ("u4", FEATURE_ROOM): ("bins", "places", "scanned", "categories", "unknown_texts"),
@@ -39,7 +40,7 @@ _FIELDS = {
     ("u1", MOST_CLUSTERS): ("is_closed",),
     "i8": (
         *("scanned_count", "category_count", "unknown_count", "found", "nearest", "term_count"),
-        "strangers",  # Cells with a value, under a name that the model does not know.
+        "unknown_features",  # Cells with a value, under a name that the model does not know.
         "label",  # The lesson's, as is the weight.
         "last_label",  # The last that the model had when it predicted this event, or -1.
     ),
@@ -51,4 +52,5 @@ WORKSPACE = np.dtype([(name, kind) for kind, names in _FIELDS.items() for name i
 def new_workspace() -> Record:
     event = aligned((), WORKSPACE)
     event["ones"], event["places"] = 1, np.arange(FEATURE_ROOM)
+    event["raw"] = ABSENT
     return event[()]

@@ -45,7 +45,7 @@ def clear_category(own: Effects, memory: Memory, category: int) -> None:
 
 @inlined
 def consult(own: Effects, memory: Memory, event: Record) -> None:
-    classes, scores = memory.core.classes, own.work.says[0]
+    classes, scores = memory.core.classes, own.work.chances[0]
     fill(scores, classes, 0.0)
     add_rows(own.by_bin, event.bins, event.ones, memory.core.features, scores, classes)
     add_rows(own.by_category, event.categories, event.ones, event.category_count, scores, classes)
@@ -54,7 +54,7 @@ def consult(own: Effects, memory: Memory, event: Record) -> None:
 
 @inlined
 def teach(own: Effects, memory: Memory, event: Record) -> None:
-    said, label, weight = own.work.says[0], event.label, event.weight
+    said, label, weight = own.work.chances[0], event.label, event.weight
     if said[label] > 1 - NEGLIGIBLE:
         return
     features, classes, count = memory.core.features, memory.core.classes, event.category_count

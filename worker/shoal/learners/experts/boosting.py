@@ -14,11 +14,11 @@ from shoal.kernels.arrays import Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, every, load, store
 from shoal.learners.arithmetic import add_rows, fill, move_rows, set_errors, softmax
-from shoal.learners.classifier.memory import ABSENT, CLASS_PLACE, FREE_TEXT, SHARE, TEXT, Memory
+from shoal.learners.classifier.memory import ABSENT, CATEGORICAL, CLASS_PLACE, FREE_TEXT, SHARE, Memory
 from shoal.learners.classifier.workspace import CLASS_ROOM, FEATURE_ROOM
+from shoal.learners.draws import draw_below
 from shoal.learners.experts.expert import Expert, Opinion, working
 from shoal.learners.layout import AMOUNT, COUNT, REAL, Array, Values, length
-from shoal.learners.lots import lot
 from shoal.learners.trees import (
     DEPTH,
     LARGEST,
@@ -34,6 +34,8 @@ from shoal.learners.trees import (
     fit_leaves,
     grow,
     next_node,
+    take_as_missing,
+    tests_feature,
 )
 
 FEWEST_TREES, MOST_TREES = 8, 64
@@ -46,7 +48,7 @@ MOST_CELLS = 2**20
 """The memory holds a number for each feature and class of an example. Wide events make it shorter."""
 LEAST_KEPT = 1 / 64
 """The share of lessons kept falls as the stream ages, down to this."""
-BY_LOT, BY_CLASS, BY_SURPRISE = 0.4, 0.1, 0.5
+BY_CHANCE, BY_CLASS, BY_SURPRISE = 0.4, 0.1, 0.5
 """How the memory is divided."""
 
 FULL_TRUST, LEAST_EFFORT = 0.3, 1 / 32
@@ -58,14 +60,14 @@ YOUTH = 40_000
 MANY_CLASSES = 16
 """Beyond this many, the classes are most of a tree's cost, so the parts are larger."""
 SPARE_TREES, BETWEEN_REMOVALS = 4, 512
-MOST_CAUTION, CAUTION_RATE, BOLDNESS, LEAST_SURPRISE = 16.0, 0.003, 0.05, 0.01
+MOST_PENALTY, PENALTY_RATE, BOLDNESS, LEAST_SURPRISE = 16.0, 0.003, 0.05, 0.01
 
 _COUNTS = {
     "trees": length(MOST_TREES),
     "kept": length(MOST_EXAMPLES),
     **dict.fromkeys(("lessons", "admitted", "turn", "last_growth"), COUNT),
     "surprise": SHARE,  # The recent lessons' mean.
-    "caution": Values("f4", 0, MOST_CAUTION),
+    "split_penalty": Values("f4", 0, MOST_PENALTY),
 }
 _EXAMPLE = {"label": CLASS_PLACE, "weight": Values("f4", 0, 1e4)}  # 0 once its class is forgotten.
 _WORK = working(
@@ -82,7 +84,7 @@ class Boosting(NamedTuple):
     tests: Annotated[RecordArray, Array(("trees", LEAVES), TEST)]
     leaves: Annotated[Floats, Array((lambda lengths: lengths["trees"] * LEAVES, "classes"), REAL)]
     corrections: Annotated[Floats, Array((lambda lengths: lengths["trees"] * BRANCHES, "classes"), REAL)]
-    merits: Annotated[Floats, Array(("features",), AMOUNT)]
+    importances: Annotated[Floats, Array(("features",), AMOUNT)]
     """What each feature's splits have gained lately."""
     examples: Annotated[RecordArray, Array(("kept",), _EXAMPLE)]
     example_values: Annotated[Floats, Array(("kept", "features"), VALUE)]
@@ -111,9 +113,9 @@ def consult(own: Boosting, memory: Memory, event: Record) -> None:
     add_rows(own.leaves, work.leaves, event.ones, trees, work.scores, classes)
     for at in range(0, classes, WIDTH):
         store(work.priors, at, lanes.log(load(memory.shares, at) + (1e-5 + 1 / (memory.core.lessons + 1))))
-        store(work.says[0], at, load(work.priors, at) + load(work.scores, at))
-    add_rows(own.corrections, work.branches, event.ones, trees, work.says[0], classes)
-    softmax(work.says[0], classes)
+        store(work.chances[0], at, load(work.priors, at) + load(work.scores, at))
+    add_rows(own.corrections, work.branches, event.ones, trees, work.chances[0], classes)
+    softmax(work.chances[0], classes)
 
 
 @inlined
@@ -122,10 +124,10 @@ def teach(own: Boosting, memory: Memory, event: Record) -> None:
         return
     counts, classes = own.counts, memory.core.classes
     counts.lessons += 1
-    own.grower.work.lots = counts.lessons << 20
-    set_errors(event.errors, own.work.says[0], classes, event.label)
+    own.grower.work.draws = counts.lessons << 20
+    set_errors(event.errors, own.work.chances[0], classes, event.label)
     _correct(own, event, classes)
-    _adjust_caution(own, event, classes)
+    _adjust_penalty(own, event, classes)
     _consider_keeping(own, memory, event)
     _keep_to_budget(own, memory)
 
@@ -151,7 +153,7 @@ def _keep_to_budget(own: Boosting, memory: Memory) -> None:
         _grow_tree(own, memory, _vacant_tree(own, memory, wanted))
     elif counts.trees > wanted + SPARE_TREES and counts.lessons % BETWEEN_REMOVALS == 0:
         counts.trees -= 1
-        _count_tree(own, memory, counts.trees, -1.0)
+        _add_tree(own, memory, counts.trees, -1.0)
 
 
 @inlined
@@ -163,14 +165,14 @@ def _correct(own: Boosting, event: Record, classes: int) -> None:
 
 
 @inlined
-def _adjust_caution(own: Boosting, event: Record, classes: int) -> None:
+def _adjust_penalty(own: Boosting, event: Record, classes: int) -> None:
     """If new lessons want the trees' scores smaller, the trees have fitted noise, and splits must gain more."""
     sums = every(0.0)
     for at in range(0, classes, WIDTH):
         sums += load(event.errors, at) * load(own.work.scores, at)
     lead = lanes.total(sums) + BOLDNESS * own.counts.surprise
-    step = CAUTION_RATE * event.weight * lead / max(own.counts.surprise, LEAST_SURPRISE)
-    own.counts.caution = min(max(own.counts.caution - step, 0.0), MOST_CAUTION)
+    step = PENALTY_RATE * event.weight * lead / max(own.counts.surprise, LEAST_SURPRISE)
+    own.counts.split_penalty = min(max(own.counts.split_penalty - step, 0.0), MOST_PENALTY)
 
 
 @inlined
@@ -179,10 +181,10 @@ def _consider_keeping(own: Boosting, memory: Memory, event: Record) -> None:
     counts.surprise += (surprise - counts.surprise) / min(counts.lessons, 1000)
     room = min(MOST_CELLS // (core.features + core.classes), MOST_EXAMPLES)
     rarity = 1 / (core.classes * memory.shares[event.label] + 1e-9)
-    interest = BY_LOT + BY_CLASS * rarity + BY_SURPRISE * surprise / (counts.surprise + 1e-9)
+    interest = BY_CHANCE + BY_CLASS * rarity + BY_SURPRISE * surprise / (counts.surprise + 1e-9)
     chance = min(event.weight * interest * max(room / counts.lessons, LEAST_KEPT), 1.0)
     chance = chance if counts.kept >= room else 1.0
-    if lot(own.grower.work, 2**20) >= chance * 2**20:
+    if draw_below(own.grower.work, 2**20) >= chance * 2**20:
         return
     place = counts.kept if counts.kept < room else counts.admitted % room
     counts.kept, counts.admitted = min(counts.kept + 1, room), counts.admitted + 1
@@ -201,19 +203,21 @@ def _vacant_tree(own: Boosting, memory: Memory, wanted: int) -> int:
         counts.trees += 1
         return int(counts.trees - 1)
     counts.turn = (counts.turn + 1) % counts.trees
-    _count_tree(own, memory, counts.turn, -1.0)
+    _add_tree(own, memory, counts.turn, -1.0)
     return int(counts.turn)
 
 
 @part
 def _grow_tree(own: Boosting, memory: Memory, tree: int) -> None:
     counts, classes = own.counts, memory.core.classes
-    draw_features(own.grower, own.merits, own.example_values[: counts.kept], memory.core.features)
+    draw_features(own.grower, own.importances, own.example_values[: counts.kept], memory.core.features)
     for lane in range(WIDTH):
-        own.grower.work.is_category[lane] = memory.features[own.grower.work.features[lane]].kind >= TEXT
+        own.grower.work.is_category[lane] = (
+            memory.features[own.grower.work.features[lane]].kind >= CATEGORICAL
+        )
     _set_errors(own, classes)
-    grow(own.grower, own.tests[tree], counts.kept, classes, counts.caution)
-    credit_features(own.grower, own.merits)
+    grow(own.grower, own.tests[tree], counts.kept, classes, counts.split_penalty)
+    credit_features(own.grower, own.importances)
     # Two classes' steps mirror each other, so together they would go twice as far.
     rate = LEARNING_RATE * (0.5 if classes == 2 else 1.0)
     for label in range(classes):
@@ -226,7 +230,7 @@ def _grow_tree(own: Boosting, memory: Memory, tree: int) -> None:
 
 
 @part
-def _count_tree(own: Boosting, memory: Memory, tree: int, sign: float) -> None:
+def _add_tree(own: Boosting, memory: Memory, tree: int, sign: float) -> None:
     """Add a tree to the examples' scores, or take it from them."""
     find_leaves(own.grower, own.tests, tree, own.example_values[: own.counts.kept], memory.core.features)
     _add_leaves(own, memory.core.classes, tree, sign)
@@ -262,20 +266,14 @@ def _set_errors(own: Boosting, classes: int) -> None:
 
 @part
 def clear_feature(own: Boosting, memory: Memory, feature: int) -> None:
-    _count_trees_that_test(own, memory, feature, -1.0)
+    for tree in range(own.counts.trees):
+        if tests_feature(own.tests[tree], feature):
+            _add_tree(own, memory, tree, -1.0)
+            take_as_missing(own.tests[tree], feature)
+            _add_tree(own, memory, tree, 1.0)
     for place in range(own.counts.kept):
         own.example_values[place, feature] = MISSING
-    _count_trees_that_test(own, memory, feature, 1.0)
-    own.merits[feature] = 0
-
-
-@inlined
-def _count_trees_that_test(own: Boosting, memory: Memory, feature: int, sign: float) -> None:
-    for tree in range(own.counts.trees):
-        for node in range(1, LEAVES):
-            if own.tests[tree, node].feature == feature:
-                _count_tree(own, memory, tree, sign)
-                break
+    own.importances[feature] = 0
 
 
 EXPERT = Expert(Boosting, (Opinion("boosted trees", first_weight=0.15),), consult, teach, clear_feature)

@@ -27,7 +27,7 @@ class Expert(NamedTuple):
     """A named tuple of declared arrays, among them `work`."""
     opinions: tuple[Opinion, ...]
     consult: Callable[[Any, Memory, Record], None]
-    """Fills `work.says[opinion, class]` with chances, in any unit."""
+    """Fills `work.chances[opinion, class]` with chances, in any unit."""
     teach: Callable[[Any, Memory, Record], None] | None = None
     """Learns `event.label` with `event.weight`, after `consult` on the same event."""
     clear_feature: Callable[[Any, Memory, int], None] | None = None
@@ -45,5 +45,9 @@ def working(opinions: int, **kinds: Any) -> Array:
 
     `lane` is the place of its first opinion, where `memory.mixer` tells what weight it has earned.
     """
-    fields = {"says": ("f4", (opinions, CLASS_ROOM)), "lane": "i8", **kinds}
+    fields = {
+        "chances": ("f4", (opinions, CLASS_ROOM)),
+        **kinds,
+        "lane": "i8",
+    }  # Last, so that lanes stay aligned.
     return Array((), {name: Values(kind) for name, kind in fields.items()}, stored=False)

@@ -14,12 +14,12 @@ from shoal.kernels.arrays import Doubles, Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, Lanes, below, clip, every, greatest, load, store
 from shoal.learners.arithmetic import add_rows, fill, shift_shares
-from shoal.learners.classifier.memory import ABSENT, CLASS_PLACE, LEVEL, RAW, SHARE, TEXT, Memory
+from shoal.learners.classifier.memory import ABSENT, CATEGORICAL, CLASS_PLACE, LEVEL, RAW, SHARE, Memory
 from shoal.learners.classifier.workspace import CLASS_ROOM
+from shoal.learners.draws import draw_below
 from shoal.learners.experts.expert import Expert, Opinion, working
 from shoal.learners.layout import AMOUNT, COUNT, Array, Lengths, Values, length
-from shoal.learners.lots import lot
-from shoal.learners.settings import MOST_FEATURES
+from shoal.learners.settings import MOST_FEATURES, MOST_WEIGHT
 
 TREES, MOST_NODES, DEEPEST = 8, 511, 12
 WINDOW = 2048
@@ -56,7 +56,7 @@ _NODE = {
         ("u2", 2), 0, _nodes
     ),  # For events that pass the test, and fail it. A leaf is its own.
 }
-_EXAMPLE = {"label": CLASS_PLACE, "weight": Values("f4", 0, 1e3)}  # 0 once its class is forgotten.
+_EXAMPLE = {"label": CLASS_PLACE, "weight": Values("f4", 0, MOST_WEIGHT)}  # 0 once its class is forgotten.
 _WORK = working(
     1,
     laid_out=("f4", (WINDOW, WIDTH)),
@@ -64,11 +64,11 @@ _WORK = working(
     spans=("i8", (MOST_NODES + 1, 4)),
     failing=("f4", (CLASS_ROOM, WIDTH)),
     class_weights=("f4", CLASS_ROOM),
-    **dict.fromkeys(("lane_is_text", "fractions", "cuts"), ("f4", WIDTH)),
+    **dict.fromkeys(("lane_is_categorical", "fractions", "cuts"), ("f4", WIDTH)),
     **dict.fromkeys(("lane_origins", "lane_scales"), ("f8", WIDTH)),
     drawn=("u4", WIDTH),
     leaves=("u4", TREES),
-    lots="i8",
+    draws="i8",
 )
 
 
@@ -92,15 +92,15 @@ def clear_feature(own: Forest, memory: Memory, feature: int) -> None:
 @inlined
 def consult(own: Forest, memory: Memory, event: Record) -> None:
     """The trees are descended side by side, so that none waits for its own last step."""
-    leaves, says = own.work.leaves, own.work.says[0]
+    leaves, chances = own.work.leaves, own.work.chances[0]
     for tree in range(TREES):
         leaves[tree] = tree
     for _ in range(DEEPEST):
         for tree in range(TREES):
             node = own.nodes[leaves[tree]]
             leaves[tree] = node.children[np.uint8(_fails(event, node))]
-    fill(says, memory.core.classes, 0.0)
-    add_rows(own.node_shares, leaves, event.ones, TREES, says, memory.core.classes)
+    fill(chances, memory.core.classes, 0.0)
+    add_rows(own.node_shares, leaves, event.ones, TREES, chances, memory.core.classes)
 
 
 @inlined
@@ -118,6 +118,7 @@ def teach(own: Forest, memory: Memory, event: Record) -> None:
         size = own.node_sizes[leaf]
         shift_shares(own.node_shares[leaf], core.classes, event.label, weight / (size + 0.5))
         own.node_sizes[leaf] = min(size + weight, LARGEST_LEAF * weight)
+    # Where routine lessons are skipped, older examples stay in their places.
     place = counts.examples if counts.examples < WINDOW else core.lessons % WINDOW
     counts.examples = min(counts.examples + 1, WINDOW)
     own.examples[place].label, own.examples[place].weight = event.label, weight
@@ -134,7 +135,7 @@ def _grow_tree(own: Forest, memory: Memory, tree: int) -> None:
     """Breadth first. A node's examples are `work.order[start:end]`, by its span."""
     work = own.work
     examples = own.counts.examples
-    work.lots = own.counts.grown << 32
+    work.draws = own.counts.grown << 32
     _draw_features(own, memory)
     _lay_out_examples(own, memory)
     _add_node(work, 0, 0, examples, 0, 0)
@@ -165,9 +166,9 @@ def _draw_features(own: Forest, memory: Memory) -> None:
     """Narrow events give all their features. The other lanes each get the most relevant of a few."""
     features = memory.core.features
     for lane in range(WIDTH):
-        chosen = lot(own.work, features)
+        chosen = draw_below(own.work, features)
         for _ in range(1 + features // 32):
-            other = lot(own.work, features)
+            other = draw_below(own.work, features)
             chosen = other if memory.relevance[other] > memory.relevance[chosen] else chosen
         own.work.drawn[lane] = lane if lane < features <= WIDTH else chosen
 
@@ -178,9 +179,9 @@ def _lay_out_examples(own: Forest, memory: Memory) -> None:
     work = own.work
     for lane in range(WIDTH):
         feature = memory.features[work.drawn[lane]]
-        is_text = feature.kind >= TEXT
-        work.lane_is_text[lane], work.lane_origins[lane] = is_text, feature.origin
-        work.lane_scales[lane] = 1 if is_text else 1 / feature.unit
+        is_categorical = feature.kind >= CATEGORICAL
+        work.lane_is_categorical[lane], work.lane_origins[lane] = is_categorical, feature.origin
+        work.lane_scales[lane] = 1 if is_categorical else 1 / feature.unit
     for place in range(own.counts.examples):
         work.order[place], values = place, own.example_values[place]
         for lane in range(WIDTH):
@@ -219,9 +220,9 @@ def _split(own: Forest, memory: Memory, node: Record, start: int, end: int) -> i
         _set_cuts(work, one, other)
         purities = _purities(own, memory, start, end)
         if greatest(purities) > 0:
-            # Among equal cuts, the fractions choose by lot.
+            # Among equal cuts, the fractions choose at random.
             lane = lanes.place_of_least(1e30 * below(purities, greatest(purities)) + load(work.fractions, 0))
-            node.feature, node.is_text = work.drawn[lane], work.lane_is_text[lane]
+            node.feature, node.is_text = work.drawn[lane], work.lane_is_categorical[lane]
             low, high = own.example_values[one, node.feature], own.example_values[other, node.feature]
             node.threshold = low if node.is_text else low + (high - low) * work.fractions[lane]
             return _partition(work, lane, start, end)
@@ -232,7 +233,10 @@ def _split(own: Forest, memory: Memory, node: Record, start: int, end: int) -> i
 def _differing_pair(own: Forest, start: int, end: int) -> tuple[int, int]:
     """Two examples of different classes, or else the same one twice."""
     work = own.work
-    one, turn = np.int64(work.order[start + lot(work, end - start)]), start + lot(work, end - start)
+    one, turn = (
+        np.int64(work.order[start + draw_below(work, end - start)]),
+        start + draw_below(work, end - start),
+    )
     for _ in range(end - start):
         other = np.int64(work.order[turn])
         if own.examples[other].label != own.examples[one].label:
@@ -244,24 +248,24 @@ def _differing_pair(own: Forest, start: int, end: int) -> tuple[int, int]:
 @inlined
 def _set_cuts(work: Record, one: int, other: int) -> None:
     """Somewhere between two examples' numbers, or at the first one's category."""
-    turns = lanes.count_from(lot(work, 1000)) * GOLDEN_RATIO
+    turns = lanes.count_from(draw_below(work, 1000)) * GOLDEN_RATIO
     fractions = 0.05 + 0.9 * (turns - lanes.floor(turns))
     store(work.fractions, 0, fractions)
     low, high = load(work.laid_out, (one, 0)), load(work.laid_out, (other, 0))
-    store(work.cuts, 0, low + (high - low) * fractions * (1.0 - load(work.lane_is_text, 0)))
+    store(work.cuts, 0, low + (high - low) * fractions * (1.0 - load(work.lane_is_categorical, 0)))
 
 
 @inlined
 def _purities(own: Forest, memory: Memory, start: int, end: int) -> Lanes:
     """Each cut's Gini purity, times the node's weight; 0 if it parts nothing."""
     work = own.work
-    classes, cuts, is_text = memory.core.classes, load(work.cuts, 0), load(work.lane_is_text, 0)
+    classes, cuts, is_categorical = memory.core.classes, load(work.cuts, 0), load(work.lane_is_categorical, 0)
     for label in range(classes):
         store(work.failing, (label, 0), every(0.0))
     for turn in range(start, end):
         place = work.order[np.uint32(turn)]
         values, example = load(work.laid_out, (place, 0)), own.examples[place]
-        fails = (below(cuts, values) + below(values, cuts) * is_text) * example.weight
+        fails = (below(cuts, values) + below(values, cuts) * is_categorical) * example.weight
         store(work.failing, (example.label, 0), load(work.failing, (example.label, 0)) + fails)
     failed = passed = failed_squares = passed_squares = every(0.0)
     for label in range(classes):
@@ -275,7 +279,7 @@ def _purities(own: Forest, memory: Memory, start: int, end: int) -> Lanes:
 
 @inlined
 def _partition(work: Record, lane: int, start: int, end: int) -> int:
-    middle, cut, is_number = np.uint64(start), work.cuts[lane], work.lane_is_text[lane] == 0
+    middle, cut, is_number = np.uint64(start), work.cuts[lane], work.lane_is_categorical[lane] == 0
     for signed in range(start, end):
         turn = np.uint64(signed)
         place = work.order[turn]

@@ -17,10 +17,10 @@ from shoal.learners import kalman
 from shoal.learners.arithmetic import add_rows, fill, move_rows, set_errors, softmax
 from shoal.learners.classifier.memory import BIAS, Memory
 from shoal.learners.classifier.workspace import FEATURE_ROOM
+from shoal.learners.draws import mix64
 from shoal.learners.experts.expert import Expert, Opinion, working
 from shoal.learners.kalman import MOST_VARIANCE, NEGLIGIBLE, curvature_of, kalman_steps, variance_of
 from shoal.learners.layout import COUNT, REAL, Array
-from shoal.learners.lots import scrambled
 
 BAND = 64
 """The covariance is followed within each run of this many features."""
@@ -38,8 +38,8 @@ EARLY_BOOST = 1000.0
 DECORRELATION = 0.8
 """How far the first layer's steps follow the regression's directions, rather than the raw gradient."""
 
-# The directions are the event's slopes, without what features have in common.
-_WORK = working(2, directions=("f4", FEATURE_ROOM), activations=("f4", HIDDEN), blame=("f4", HIDDEN))
+# The directions are the event's inputs, without what features have in common.
+_WORK = working(2, directions=("f4", FEATURE_ROOM), activations=("f4", HIDDEN), hidden_errors=("f4", HIDDEN))
 
 
 class Network(NamedTuple):
@@ -67,7 +67,7 @@ def clear_feature(own: Network, memory: Memory, feature: int) -> None:
     for other in _band(feature, features):
         own.covariance[other, feature % BAND] = 0
     own.covariance[feature, feature % BAND] = FIRST_SLOPE_VARIANCE / math.sqrt(features)
-    _scatter(own.feature_inputs[feature], 2 * feature, FIRST_FEATURE_SCALE / math.sqrt(features))
+    _initialise(own.feature_inputs[feature], 2 * feature, FIRST_FEATURE_SCALE / math.sqrt(features))
 
 
 @inlined
@@ -75,13 +75,13 @@ def clear_category(own: Network, memory: Memory, category: int) -> None:
     fill(own.offsets[category], memory.core.classes, 0.0)
     own.offset_variances[category] = FIRST_OFFSET_VARIANCE
     scale = FIRST_CATEGORY_SCALE / math.sqrt(memory.core.features)
-    _scatter(own.category_inputs[category], 2 * category + 1, scale)
+    _initialise(own.category_inputs[category], 2 * category + 1, scale)
 
 
 @inlined
-def _scatter(weights: Floats, seed: int, scale: float) -> None:
+def _initialise(weights: Floats, seed: int, scale: float) -> None:
     for unit in range(HIDDEN):
-        noise = scrambled(np.uint64(seed * HIDDEN + unit + 1)) >> np.uint64(40)
+        noise = mix64(np.uint64(seed * HIDDEN + unit + 1)) >> np.uint64(40)
         weights[unit] = (noise / 2.0**23 - 1) * scale
 
 
@@ -94,13 +94,13 @@ def _band(feature: int, features: int) -> range:
 @inlined
 def consult(own: Network, memory: Memory, event: Record) -> None:
     features, classes, units = memory.core.features, memory.core.classes, own.work.activations
-    linear, layered = own.work.says[0], own.work.says[1]
+    linear, layered = own.work.chances[0], own.work.chances[1]
     fill(linear, classes, 0.0)
-    add_rows(own.slopes, event.places, event.slopes, features, linear, classes)
+    add_rows(own.slopes, event.places, event.inputs, features, linear, classes)
     add_rows(own.offsets, event.categories, event.ones, event.category_count, linear, classes)
     softmax(linear, classes)
     fill(units, HIDDEN, 0.0)
-    add_rows(own.feature_inputs, event.places, event.slopes, features, units, HIDDEN)
+    add_rows(own.feature_inputs, event.places, event.inputs, features, units, HIDDEN)
     add_rows(own.category_inputs, event.categories, event.ones, event.category_count, units, HIDDEN)
     for at in range(0, HIDDEN, WIDTH):
         inputs = clip(load(units, at), -MOST_ACTIVE, MOST_ACTIVE)
@@ -115,7 +115,7 @@ def consult(own: Network, memory: Memory, event: Record) -> None:
 
 @inlined
 def teach(own: Network, memory: Memory, event: Record) -> None:
-    linear, layered = own.work.says[0, event.label], own.work.says[1, event.label]
+    linear, layered = own.work.chances[0, event.label], own.work.chances[1, event.label]
     _add_noise(own, memory, 1 - linear)
     if min(linear, layered) <= 1 - NEGLIGIBLE:
         _teach_regression(own, memory, event)
@@ -126,8 +126,8 @@ def teach(own: Network, memory: Memory, event: Record) -> None:
 @inlined
 def _teach_regression(own: Network, memory: Memory, event: Record) -> None:
     features, classes, count = memory.core.features, memory.core.classes, event.category_count
-    set_errors(event.errors, own.work.says[0], classes, event.label)
-    curvature, variances = curvature_of(own.work.says[0], classes), own.offset_variances
+    set_errors(event.errors, own.work.chances[0], classes, event.label)
+    curvature, variances = curvature_of(own.work.chances[0], classes), own.offset_variances
     variance = _set_directions(own, memory, event) + variance_of(variances, event.categories, count)
     gain = event.weight / (1 + event.weight * curvature * variance)
     for at in range(0, features, WIDTH):
@@ -140,14 +140,14 @@ def _teach_regression(own: Network, memory: Memory, event: Record) -> None:
 
 @inlined
 def _set_directions(own: Network, memory: Memory, event: Record) -> float:
-    """Multiply the event's slopes by the covariance. Returns the variance of the score."""
+    """Multiply the event's inputs by the covariance. Returns the variance of the score."""
     features, variance = memory.core.features, every(0.0)
     for at in range(0, features, WIDTH):
         direction = every(0.0)
         for other in _band(at, features):
-            direction += load(own.covariance, (other, at % BAND)) * event.slopes[np.uint32(other)]
+            direction += load(own.covariance, (other, at % BAND)) * event.inputs[np.uint32(other)]
         store(own.work.directions, at, direction)
-        variance += direction * load(event.slopes, at)
+        variance += direction * load(event.inputs, at)
     return max(total(variance), 0.0)
 
 
@@ -177,8 +177,8 @@ def _add_noise(own: Network, memory: Memory, error: float) -> None:
 
 @inlined
 def _teach_layers(own: Network, memory: Memory, event: Record) -> None:
-    features, count, blame = memory.core.features, event.category_count, own.work.blame
-    set_errors(event.errors, own.work.says[1], memory.core.classes, event.label)
+    features, count, hidden_errors = memory.core.features, event.category_count, own.work.hidden_errors
+    set_errors(event.errors, own.work.chances[1], memory.core.classes, event.label)
     rate = event.weight * (1 + EARLY_BOOST / (memory.core.lessons + 500))
     # A heavy lesson must not overshoot.
     rate /= 1 + 0.1 * (event.weight - 1) * abs(event.errors[event.label])
@@ -186,39 +186,39 @@ def _teach_layers(own: Network, memory: Memory, event: Record) -> None:
     scale = rate * INPUT_RATE / math.sqrt(features + 1)
     for at in range(0, HIDDEN, WIDTH):
         slope = LEAK + below(0.0, load(own.work.activations, at)) * (1 - LEAK)
-        store(blame, at, clip(load(blame, at) * slope * scale, -1.0, 1.0))
+        store(hidden_errors, at, clip(load(hidden_errors, at) * slope * scale, -1.0, 1.0))
     _set_steps(own, event, features)
-    move_rows(own.feature_inputs, event.places, event.steps, features, blame, HIDDEN)
+    move_rows(own.feature_inputs, event.places, event.steps, features, hidden_errors, HIDDEN)
     fill(event.steps, count, CATEGORY_RATE)
-    move_rows(own.category_inputs, event.categories, event.steps, count, blame, HIDDEN)
+    move_rows(own.category_inputs, event.categories, event.steps, count, hidden_errors, HIDDEN)
 
 
 @inlined
 def _teach_outputs(own: Network, memory: Memory, event: Record, rate: float) -> None:
-    """Move the last layer, and share out the blame for the errors among the hidden units."""
-    energy = every(0.0)
+    """Move the last layer, and pass the errors back to the hidden units."""
+    squares = every(0.0)
     for at in range(0, HIDDEN, WIDTH):
-        energy += load(own.work.activations, at) * load(own.work.activations, at)
-    rate /= math.sqrt(1 + total(energy) / 8)
+        squares += load(own.work.activations, at) * load(own.work.activations, at)
+    rate /= math.sqrt(1 + total(squares) / 8)
     for at in range(0, HIDDEN, WIDTH):
-        blame, steps = every(0.0), load(own.work.activations, at) * rate
+        hidden_errors, steps = every(0.0), load(own.work.activations, at) * rate
         for label in range(memory.core.classes):
             weights = load(own.outputs, (label, at))
-            blame += weights * event.errors[label]
+            hidden_errors += weights * event.errors[label]
             store(own.outputs, (label, at), weights + steps * event.errors[label])
-        store(own.work.blame, at, blame)
+        store(own.work.hidden_errors, at, hidden_errors)
 
 
 @inlined
 def _set_steps(own: Network, event: Record, features: int) -> None:
-    """The directions are scaled to change this event's activations as much as its slopes would."""
+    """The directions are scaled to change this event's activations as much as its inputs would."""
     plain = decorrelated = every(0.0)
     for at in range(0, features, WIDTH):
-        plain += load(event.slopes, at) * load(event.slopes, at)
-        decorrelated += load(event.slopes, at) * load(own.work.directions, at)
+        plain += load(event.inputs, at) * load(event.inputs, at)
+        decorrelated += load(event.inputs, at) * load(own.work.directions, at)
     scale = DECORRELATION * total(plain) / (max(total(decorrelated), 0.0) + 1e-9)
     for at in range(0, features, WIDTH):
-        steps = load(event.slopes, at) * (1 - DECORRELATION) + load(own.work.directions, at) * scale
+        steps = load(event.inputs, at) * (1 - DECORRELATION) + load(own.work.directions, at) * scale
         store(event.steps, at, clip(steps, -20.0, 20.0))
 
 

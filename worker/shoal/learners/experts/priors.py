@@ -11,24 +11,24 @@ from shoal.learners.layout import Array
 
 # What a lesson weighs against all those before it.
 RECENT_ODDS = 0.05
-SEQUEL_ODDS = 0.015
-EVEN_SEQUEL = 0.05
+TRANSITION_ODDS = 0.015
+EVEN_TRANSITION = 0.05
 
 
 class Priors(NamedTuple):
     recent: Annotated[Floats, Array(("classes",), SHARE)]
-    sequels: Annotated[Floats, Array(("classes", "classes"), SHARE)]
+    transitions: Annotated[Floats, Array(("classes", "classes"), SHARE)]
     """The classes' shares after each last label."""
     work: Annotated[Record, working(3)]
 
 
 @inlined
 def consult(own: Priors, memory: Memory, event: Record) -> None:
-    classes, says = memory.core.classes, own.work.says
+    classes, chances = memory.core.classes, own.work.chances
     for label in range(classes):
-        says[0, label] = own.recent[label]
-        says[1, label] = own.sequels[memory.core.last_label, label] + EVEN_SEQUEL / classes
-        says[2, label] = memory.shares[label]
+        chances[0, label] = own.recent[label]
+        chances[1, label] = own.transitions[memory.core.last_label, label] + EVEN_TRANSITION / classes
+        chances[2, label] = memory.shares[label]
 
 
 @inlined
@@ -36,7 +36,7 @@ def teach(own: Priors, memory: Memory, event: Record) -> None:
     classes, odds = memory.core.classes, max(RECENT_ODDS, 1 / (memory.core.lessons + 1))
     shift_shares(own.recent, classes, event.label, event.weight * odds)
     if 0 <= event.last_label < classes:
-        shift_shares(own.sequels[event.last_label], classes, event.label, event.weight * SEQUEL_ODDS)
+        shift_shares(own.transitions[event.last_label], classes, event.label, event.weight * TRANSITION_ODDS)
 
 
 _OPINIONS = (

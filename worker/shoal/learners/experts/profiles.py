@@ -53,17 +53,17 @@ def rescale(own: Profiles, memory: Memory, change: tuple[int, float, float]) -> 
 @inlined
 def consult(own: Profiles, memory: Memory, event: Record) -> None:
     """Also finds the class that fits best, and by how much in log likelihood."""
-    classes, fits, says = memory.core.classes, own.work.fits, own.work.says[0]
+    classes, fits, chances = memory.core.classes, own.work.fits, own.work.chances[0]
     for label in range(classes):
-        fits[label], says[label] = _fit(own, memory, label, event)
+        fits[label], chances[label] = _fit(own, memory, label, event)
     temper = TEMPER / math.sqrt(math.sqrt(memory.core.features + 1))
     best = highest(fits, classes)
     own.work.claimant = likeliest(fits, classes)
     for at in range(0, classes, WIDTH):
-        store(says, at, load(says, at) * temper)
+        store(chances, at, load(chances, at) * temper)
         store(fits, at, load(fits, at) - only(at, own.work.claimant) * 1e30)
     own.work.claim = best - highest(fits, classes) if classes > 1 else 0
-    softmax(says, classes)
+    softmax(chances, classes)
 
 
 @inlined

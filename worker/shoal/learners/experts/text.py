@@ -18,9 +18,9 @@ from shoal.learners.arithmetic import Places, likeliest, softmax
 from shoal.learners.classifier.memory import CLASS_PLACE, Memory
 from shoal.learners.classifier.text.vocabulary import MOST_TERMS, SLOTS
 from shoal.learners.classifier.workspace import CLASS_ROOM
+from shoal.learners.draws import mix64
 from shoal.learners.experts.expert import Expert, Opinion, working
 from shoal.learners.layout import COUNT, REAL, Array, Values
-from shoal.learners.lots import scrambled
 from shoal.learners.settings import MOST_CLASSES
 
 VARIANCES = 1 << 19
@@ -45,6 +45,7 @@ _VARIANCE = np.uint64(VARIANCES - 1)
 _STATE = {
     "lessons": COUNT,
     "terms": COUNT,
+    "last_column": Values("i8", 0, MOST_CLASSES),
     "sharpness": Values("f4", 0, MOST_SHARPNESS),
     "evidence": Values("f4", 0, MOST_EVIDENCE),
 }
@@ -83,31 +84,30 @@ def start(own: Text) -> None:
 @inlined
 def consult(own: Text, memory: Memory, event: Record) -> None:
     """Before any text it says nothing, and of an event without text, only how common the classes are."""
-    classes, says = memory.core.classes, own.work.says[0]
+    classes, chances = memory.core.classes, own.work.chances[0]
     if event.term_count:
         reading = memory.vocabulary.readings[0]
         _score(own, Terms(reading.slots[: event.term_count], reading.known_values[:]), classes)
     for at in range(0, classes if len(own.weights) else 0, WIDTH):
         store(
-            says,
+            chances,
             at,
             load(own.work.scores, at) * own.state.sharpness if event.term_count else load(memory.shares, at),
         )
     if event.term_count:
-        softmax(says, classes)
+        softmax(chances, classes)
 
 
 @part
 def _score(own: Text, terms: Terms, classes: int) -> None:
-    weights, work, width = own.weights[0], own.work, 0
+    """Classes get their columns in turn, so those of a run share their lanes."""
+    weights, work, at = own.weights[0], own.work, -WIDTH
     for label in range(classes):
-        width = max(width, own.columns[label] + 1)
-    for at in range(0, width, WIDTH):
-        sums = every(0.0)
-        for term in range(len(terms.slots)):
-            sums += load(weights, terms.slots[term] + at) * terms.values[term]
-        store(work.sums, at, sums)
-    for label in range(classes):
+        if not at <= own.columns[label] < at + WIDTH:
+            sums, at = every(0.0), own.columns[label] & -WIDTH
+            for term in range(len(terms.slots)):
+                sums += load(weights, terms.slots[term] + at) * terms.values[term]
+            store(work.sums, at, sums)
         work.scores[label] = work.sums[own.columns[label]]
 
 
@@ -116,7 +116,7 @@ def teach(own: Text, memory: Memory, event: Record) -> None:
     if event.term_count:
         classes, reading = memory.core.classes, memory.vocabulary.readings[0]
         terms = Terms(reading.slots[: event.term_count], reading.values[:])
-        _assign_columns(own.columns, classes)
+        _assign_columns(own.columns, own.state, classes)
         _teach_sharpness(own, classes, event.label)
         if _widen_margin(own, terms, classes, event.label, MARGIN, LABEL_NOISE / event.weight):
             _keep(own, terms, event.label)
@@ -124,14 +124,13 @@ def teach(own: Text, memory: Memory, event: Record) -> None:
 
 
 @inlined
-def _assign_columns(columns: NDArray[np.uint16], classes: int) -> None:
-    """The first free one for each new class."""
+def _assign_columns(columns: NDArray[np.uint16], state: Record, classes: int) -> None:
+    """The next free one for each new class. A forgotten class's weights stay, so its column is reused last."""
     for label in range(classes if columns[classes - 1] == 0 else 0):
-        if columns[label] == 0:
-            column, other = 1, 0
-            while other < classes:
-                column, other = (column + 1, 0) if columns[other] == column else (column, other + 1)
-            columns[label] = column
+        while columns[label] == 0:
+            state.last_column = state.last_column % MOST_CLASSES + 1
+            if state.last_column not in columns[:classes]:
+                columns[label] = state.last_column
 
 
 @inlined
@@ -140,8 +139,8 @@ def _teach_sharpness(own: Text, classes: int, label: int) -> None:
     state, means, squares = own.state, every(0.0), every(0.0)
     for at in range(0, classes, WIDTH):
         gaps = (load(own.work.scores, at) - own.work.scores[label]) * within(at, classes)
-        means += load(own.work.says, (0, at)) * gaps
-        squares += load(own.work.says, (0, at)) * gaps * gaps
+        means += load(own.work.chances, (0, at)) * gaps
+        squares += load(own.work.chances, (0, at)) * gaps * gaps
     state.evidence = min(state.evidence + max(total(squares) - total(means) ** 2, 0), MOST_EVIDENCE)
     step = -total(means) / (state.evidence + LEAST_EVIDENCE)
     state.sharpness = min(max(state.sharpness + step, 1), MOST_SHARPNESS)
@@ -214,7 +213,7 @@ def _keep(own: Text, terms: Terms, label: int) -> None:
 def _rehearse(own: Text, classes: int) -> None:
     """One of the kept lessons, unless its terms have made way for others."""
     state, scores = own.state, own.work.scores
-    lesson = own.lessons[0, scrambled(np.uint64(state.lessons)) % np.uint64(min(state.lessons, KEPT_LESSONS))]
+    lesson = own.lessons[0, mix64(np.uint64(state.lessons)) % np.uint64(min(state.lessons, KEPT_LESSONS))]
     if lesson.size and state.terms <= lesson.start + KEPT_TERMS:
         at = lesson.start % KEPT_TERMS
         terms = Terms(own.kept_slots[0, at : at + lesson.size], own.kept_values[0, at:])

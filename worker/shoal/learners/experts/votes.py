@@ -23,15 +23,15 @@ class Votes(NamedTuple):
 
 @inlined
 def consult(own: Votes, memory: Memory, event: Record) -> None:
-    says, ballots = own.work.says, own.work.ballots
+    chances, ballots = own.work.chances, own.work.ballots
     _fill_ballots(own.work, memory, event)
-    for vote in range(len(says)):
-        fill(says[vote], memory.core.classes, 0.0)
+    for vote in range(len(chances)):
+        fill(chances[vote], memory.core.classes, 0.0)
     for rank in range(event.found):
         label = int(event.labels[rank])
         for vote in range(NEAREST):
-            says[vote, label] += ballots[vote, rank]
-        says[NEAREST, label] = max(says[NEAREST, label], ballots[NEAREST, rank])
+            chances[vote, label] += ballots[vote, rank]
+        chances[NEAREST, label] = max(chances[NEAREST, label], ballots[NEAREST, rank])
 
 
 @inlined

@@ -11,10 +11,10 @@ import numpy as np
 from shoal.kernels.arrays import Doubles, Floats, Record, RecordArray
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH
-from shoal.learners.classifier.memory import ABSENT, LEVEL, TEXT, Memory
+from shoal.learners.classifier.memory import ABSENT, CATEGORICAL, LEVEL, Memory
 from shoal.learners.classifier.workspace import FEATURE_ROOM
+from shoal.learners.draws import draw_below
 from shoal.learners.layout import AMOUNT, COUNT, Array, Lengths, Values, length
-from shoal.learners.lots import lot
 from shoal.learners.regressor.labels import QUANTITY, SIZE, in_scales
 from shoal.learners.settings import MOST_FEATURES
 from shoal.learners.trees import (
@@ -31,6 +31,7 @@ from shoal.learners.trees import (
     fit_leaves,
     grow,
     next_node,
+    tests_feature,
 )
 
 TREES = 40
@@ -61,7 +62,7 @@ class ResidualTrees(NamedTuple):
     counts: Annotated[Record, Array((), _COUNTS)]
     tests: Annotated[RecordArray, Array(("trees", LEAVES), TEST)]
     leaves: Annotated[Doubles, Array(("trees", LEAVES), QUANTITY)]
-    merits: Annotated[Floats, Array((_columns,), AMOUNT)]
+    importances: Annotated[Floats, Array((_columns,), AMOUNT)]
     anchors: Annotated[RecordArray, Array(("features",), {"origin": LEVEL, "unit": SIZE})]
     """Numbers are kept in single precision, so they are first centred. An anchor moves only after a leap."""
     examples: Annotated[RecordArray, Array(("kept",), _EXAMPLE)]
@@ -77,7 +78,7 @@ def consult(own: ResidualTrees, memory: Memory, event: Record, estimate: float) 
     work.values[0] = min(max(estimate, -LARGEST), LARGEST)
     for feature in range(features):
         value, anchor = event.raw[feature], own.anchors[feature]
-        if not event.is_text[feature]:
+        if not event.is_categorical[feature]:
             value = min(max((value - anchor.origin) / (anchor.unit or 1.0), -LARGEST), LARGEST)
         work.values[feature + 1] = MISSING if event.raw[feature] == ABSENT else value
     for tree in range(trees):
@@ -98,9 +99,9 @@ def teach(
     counts, lessons, scale, columns = own.counts, state.age, state.scale, memory.core.features + 1
     lead = min(max(in_scales(error, scale), -1.0), 1.0) * min(max(in_scales(said, scale), -2.0), 2.0)
     counts.log_rate = min(max(counts.log_rate + RATE_STEP * (lead + RATE_BIAS), -1.0), 1.0)
-    own.grower.work.lots = lessons << 20
+    own.grower.work.draws = lessons << 20
     room = min(MOST_CELLS // columns, ROOM)
-    if lot(own.grower.work, 2**20) < max(2 * room / lessons, LEAST_KEPT) * 2**20:
+    if draw_below(own.grower.work, 2**20) < max(2 * room / lessons, LEAST_KEPT) * 2**20:
         place = counts.kept if counts.kept < room else counts.admitted % room
         counts.kept, counts.admitted = min(counts.kept + 1, room), counts.admitted + 1
         example = own.examples[place]
@@ -117,20 +118,20 @@ def teach(
 def _grow_tree(own: ResidualTrees, memory: Memory, scale: float) -> None:
     counts, grower, tree = own.counts, own.grower, min(own.counts.grown % TREES, own.counts.trees)
     if tree < counts.trees:
-        _count_tree(own, memory, tree, -1.0)
+        _add_tree(own, memory, tree, -1.0)
     counts.trees, counts.grown = max(counts.trees, tree + 1), counts.grown + 1
     columns = min(memory.core.features + 1, MOST_FEATURES)
-    draw_features(grower, own.merits, own.example_values[: counts.kept], columns)
+    draw_features(grower, own.importances, own.example_values[: counts.kept], columns)
     for lane in range(WIDTH):
         column = grower.work.features[lane]
-        grower.work.is_category[lane] = column > 0 and memory.features[column - 1].kind >= TEXT
+        grower.work.is_category[lane] = column > 0 and memory.features[column - 1].kind >= CATEGORICAL
     for place in range(counts.kept):
         example = own.examples[place]
         error, age = in_scales(example.error, scale), abs(counts.admitted - example.number) / counts.kept
         curvature = example.weight / (max(abs(error), HUBER) * (1 + age))
         grower.errors[0, place], grower.curvatures[0, place] = error * curvature, curvature
     grow(grower, own.tests[tree], counts.kept, 1, LEAF_PENALTY)
-    credit_features(grower, own.merits)
+    credit_features(grower, own.importances)
     fit_leaves(grower, counts.kept, 0)
     rate = LEARNING_RATE * np.exp(counts.log_rate) * scale
     for leaf in range(LEAVES):
@@ -139,7 +140,7 @@ def _grow_tree(own: ResidualTrees, memory: Memory, scale: float) -> None:
 
 
 @part
-def _count_tree(own: ResidualTrees, memory: Memory, tree: int, sign: float) -> None:
+def _add_tree(own: ResidualTrees, memory: Memory, tree: int, sign: float) -> None:
     """Take a tree's predictions out of the examples' errors; or, with a `sign` of -1, put them back."""
     find_leaves(own.grower, own.tests, tree, own.example_values[: own.counts.kept], memory.core.features + 1)
     _add_leaves(own, tree, sign)
@@ -163,12 +164,10 @@ def convert(own: ResidualTrees, memory: Memory, change: tuple[int, float, float]
     is_alike = anchor.unit / LEAP < feature.unit < anchor.unit * LEAP
     if change[1] and is_alike and abs(feature.origin - anchor.origin) < LEAP * feature.unit:
         return
-    anchor.origin, anchor.unit, own.merits[column] = feature.origin, feature.unit, 0
+    anchor.origin, anchor.unit, own.importances[column] = feature.origin, feature.unit, 0
     for tree in range(own.counts.trees):
-        for node in range(1, LEAVES):
-            if own.tests[tree, node].feature == column:
-                _count_tree(own, memory, tree, -1.0)
-                own.leaves[tree, :] = 0
-                break
+        if tests_feature(own.tests[tree], column):
+            _add_tree(own, memory, tree, -1.0)
+            own.leaves[tree, :] = 0
     for place in range(own.counts.kept):
         own.example_values[place, column] = MISSING

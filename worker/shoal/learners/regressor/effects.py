@@ -63,7 +63,7 @@ def _rows(
     return (
         WeightRows(int(INTERCEPT), own.by_category, event.categories[:1], event.ones[:]),
         WeightRows(int(CATEGORY), own.by_category, event.categories[1 : event.category_count], event.ones[:]),
-        WeightRows(int(SLOPE), own.by_slope, event.places[:features], event.slopes[:]),
+        WeightRows(int(SLOPE), own.by_slope, event.places[:features], event.inputs[:]),
         WeightRows(int(BIN), own.by_bin, event.bins[:features], event.ones[:]),
     )
 

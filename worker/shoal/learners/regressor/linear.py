@@ -73,7 +73,7 @@ def consult(own: Linear, memory: Memory, event: Record) -> float:
     own.inputs[0], estimate = 1.0, own.slopes[0]
     for place in range(min(memory.core.features, MOST_JOINT - 1)):
         feature, value = memory.features[place], 0.0
-        if event.raw[place] != ABSENT and not event.is_text[place]:
+        if event.raw[place] != ABSENT and not event.is_categorical[place]:
             value = min(max((event.raw[place] - feature.origin) / feature.unit, -REACH), REACH)
         own.inputs[place + 1] = value
         estimate += own.slopes[place + 1] * value
@@ -89,7 +89,7 @@ def _sparse_inputs(own: Linear, memory: Memory, event: Record) -> tuple[SparseRo
     reading, features = memory.vocabulary.readings[0], memory.core.features
     first = min(features, MOST_JOINT - 1)
     return (
-        SparseRows(own.by_feature, event.places[first:features], event.slopes[first:], FEATURE_VARIANCE),
+        SparseRows(own.by_feature, event.places[first:features], event.inputs[first:], FEATURE_VARIANCE),
         SparseRows(
             own.by_category, event.categories[1 : event.category_count], event.ones[:], CATEGORY_VARIANCE
         ),

@@ -13,7 +13,7 @@ from shoal.learners.classifier import description
 from shoal.learners.classifier.collector import Collector
 from shoal.learners.classifier.event_learner import EventLearner, Prepared
 from shoal.learners.classifier.explaining.explanation import Explained, Explanation, explained
-from shoal.learners.classifier.explaining.walks import spread_over
+from shoal.learners.classifier.explaining.shapley import spread_over
 from shoal.learners.classifier.handle import Addresses, Handle
 from shoal.learners.classifier.job import STEP, Job, Results
 from shoal.learners.classifier.memory import NUMERIC
@@ -121,7 +121,7 @@ class Regressor(EventLearner):
             return np.asarray(own.linear.by_term[0, slots % TERM_SLOTS, WEIGHT] / scale)
 
         answered = Explained(
-            table, job, job.rows[collector.results.tally[STEP]], self._rivals(), score, weigh
+            table, job, job.rows[collector.results.tally[STEP]], self._baselines(), score, weigh
         )
         pushes = explained(self._current_handle(), self._features, answered, collector.explain).pushes
         whole = sum(abs(push.effect) for push in pushes)
@@ -130,7 +130,7 @@ class Regressor(EventLearner):
             [push._replace(effect=push.effect * scale) for push in pushes],
         )
 
-    def _rivals(self) -> Doubles:
+    def _baselines(self) -> Doubles:
         """A sample of stored examples, from low estimates to high ones, for explanations to compare a row with."""
         own, count = self._memory.experts.boosting, self._memory.common.core["features"]
         kept, anchors = own.example_values[: own.counts["kept"]], own.anchors[:count]

@@ -9,11 +9,11 @@ from shoal.kernels.compiled import inlined
 from shoal.learners.arithmetic import highest, softmax
 from shoal.learners.experts import SERVED
 
-CAUTION, EVIDENCE = range(2)
-"""The factor is 1 less the caution. The evidence is the curvature of the lessons that it rests on."""
+SHRINKAGE, EVIDENCE = range(2)
+"""The factor is 1 less the shrinkage. The evidence is the curvature of the lessons that it rests on."""
 LEAST_EVIDENCE = 100.0
 MOST_EVIDENCE = 2000.0
-MOST_CAUTION = 0.7
+MOST_SHRINKAGE = 0.7
 FADING = 1e-3
 
 
@@ -29,7 +29,7 @@ def calibrate(calibration: Floats, event: Record, classes: int) -> None:
 @inlined
 def _set_probabilities(calibration: Floats, event: Record, classes: int) -> None:
     for label in range(classes):
-        event.probabilities[label] = event.opinions[label, SERVED] * (1 - calibration[CAUTION])
+        event.probabilities[label] = event.opinions[label, SERVED] * (1 - calibration[SHRINKAGE])
     softmax(event.probabilities, classes)
 
 
@@ -44,10 +44,10 @@ def teach_calibration(calibration: Floats, event: Record, classes: int, label: i
         square += event.probabilities[other] * score * score
     calibration[EVIDENCE] = min(calibration[EVIDENCE] + weight * max(square - mean * mean, 0), MOST_EVIDENCE)
     step = weight * (mean - event.opinions[label, SERVED]) / (calibration[EVIDENCE] + LEAST_EVIDENCE)
-    calibration[CAUTION] = min(max(calibration[CAUTION] + step, 0), MOST_CAUTION)
+    calibration[SHRINKAGE] = min(max(calibration[SHRINKAGE] + step, 0), MOST_SHRINKAGE)
 
 
 @inlined
 def fade_calibration(calibration: Floats) -> None:
-    """A lesson that comes at once is judged as it was answered, and needs no caution."""
-    calibration[CAUTION] = max(calibration[CAUTION] - FADING * MOST_CAUTION, 0)
+    """A lesson that comes at once is judged as it was answered, and needs no shrinkage."""
+    calibration[SHRINKAGE] = max(calibration[SHRINKAGE] - FADING * MOST_SHRINKAGE, 0)

@@ -7,7 +7,7 @@ from shoal.kernels.compiled import inlined
 from shoal.kernels.lanes import WIDTH, absolute, below, clip, every, load, log, only, store, total, within
 from shoal.learners.arithmetic import softmax
 from shoal.learners.classifier.memory import Memory
-from shoal.learners.classifier.panel import Panel, hear
+from shoal.learners.classifier.panel import Panel, collect
 from shoal.learners.experts import OPINION_COUNT, OPINION_NAMES, OPINIONS
 from shoal.learners.learner import require_known
 
@@ -49,11 +49,11 @@ def with_todays_opinions(stored: object, names: object) -> Floats:
 
 @inlined
 def gather_opinions(memory: Memory, panel: Panel, event: Record) -> None:
-    """What each expert says, as a log probability for every class; 0 for all where it abstains."""
+    """What each expert chances, as a log probability for every class; 0 for all where it abstains."""
     classes, opinions = memory.core.classes, event.opinions
     for label in range(classes):
         store(opinions, (label, 0), every(0.0))
-    hear(panel, memory, event)
+    collect(panel, memory, event)
     sums = every(SILENCE)
     for label in range(classes):
         sums += load(opinions, (label, 0))

@@ -41,7 +41,7 @@ def write_view(memory: Memory, event: Record, view: Bytes) -> None:
 
 @inlined
 def last_label_in(view: Bytes) -> int:
-    """The place of the class that had been learned last, or -1."""
+    """The place of the class that had been learned last, or -1. It is stale if a class was forgotten meanwhile."""
     return int(np.int64(view[-2]) * 256 + np.int64(view[-1]) - 1)
 
 

@@ -55,12 +55,12 @@ def absorb(shapes: Floats, place: int, event: Record, features: int, share: floa
     """Move a shape by `share` of the way to the event. A category is replaced once it is mostly wrong."""
     for at in range(0, features, WIDTH):
         values, centre = load(event.values, at), load(shapes, (place, CENTRE, at))
-        step, is_text = load(event.present, at) * share, load(event.is_text, at)
+        step, is_categorical = load(event.present, at) * share, load(event.is_categorical, at)
         square = mismatch(shapes, place, event, at)
         spread = load(shapes, (place, SPREAD, at))
-        spread = (1.0 - step) * (spread + step * square) + is_text * step * step * square
+        spread = (1.0 - step) * (spread + step * square) + is_categorical * step * step * square
         replaced = load(event.present, at) * below(0.5 * load(event.caps, at), spread)
-        move = is_text * replaced + (1.0 - is_text) * step
+        move = is_categorical * replaced + (1.0 - is_categorical) * step
         store(shapes, (place, CENTRE, at), centre + move * (values - centre))
         store(shapes, (place, SPREAD, at), spread * below(1e-12, spread))  # No denormals.
 

@@ -5,8 +5,8 @@ from shoal.kernels.compiled import inlined, leaf_kernel
 from shoal.kernels.lanes import WIDTH, every, load, maximum, store, total
 from shoal.learners.arithmetic import fill
 from shoal.learners.classifier.clustering.clusters import mismatch, weights_in
-from shoal.learners.classifier.memory import CENTRE, TEXT, Memory
-from shoal.learners.classifier.reading import NUMERIC_CAP, TEXT_CAP
+from shoal.learners.classifier.memory import CATEGORICAL, CENTRE, Memory
+from shoal.learners.classifier.reading import CATEGORY_CAP, NUMERIC_CAP
 
 
 @leaf_kernel
@@ -15,7 +15,7 @@ def shares_at_centres(memory: Memory, event: Record, shares: Floats) -> None:
     features, clusters = memory.core.features, memory.clusters[: memory.core.clusters]
     for feature in range(features):
         event.weights[feature] = memory.relevance[feature]
-        event.caps[feature] = TEXT_CAP if memory.features[feature].kind >= TEXT else NUMERIC_CAP
+        event.caps[feature] = CATEGORY_CAP if memory.features[feature].kind >= CATEGORICAL else NUMERIC_CAP
     for place in range(len(clusters)):
         for at in range(0, features, WIDTH):
             store(event.values, at, load(memory.shapes, (place, CENTRE, at)))

@@ -11,7 +11,7 @@ from shoal.kernels.lanes import WIDTH, load, store, within
 from shoal.learners.arithmetic import fill
 from shoal.learners.classifier.clustering.clusters import absorb, plain_distance, renew_relevance
 from shoal.learners.classifier.clustering.neighbours import FAR
-from shoal.learners.classifier.memory import CENTRE, OWN_RELEVANCE, SPREAD, TEXT, Memory
+from shoal.learners.classifier.memory import CATEGORICAL, CENTRE, OWN_RELEVANCE, SPREAD, Memory
 from shoal.learners.layout import LARGE
 
 GROUP_PRIOR = 1.0
@@ -144,7 +144,7 @@ def _association(memory: Memory, event: Record, feature: int) -> float:
         event.class_sizes[cluster.label] += cluster.size
         event.class_sums[cluster.label] += cluster.size * memory.shapes[place, CENTRE, feature]
         whole += cluster.size
-    if memory.features[feature].kind >= TEXT:
+    if memory.features[feature].kind >= CATEGORICAL:
         explained = _goodman_kruskal_tau(memory, event, feature, whole)
     else:
         explained = _correlation_ratio(memory, event, feature, whole)

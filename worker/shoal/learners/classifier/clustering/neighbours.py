@@ -15,7 +15,7 @@ SETTLING_LESSONS = 256
 SHARPNESS = 4.0
 """How much more the nearest neighbours teach than the farthest."""
 RELEVANCE_RATE = 0.1
-EARLY_HASTE = 1600.0
+EARLY_BOOST = 1600.0
 LEAST_RELEVANCE = 0.025
 
 
@@ -122,7 +122,7 @@ def learn_from_neighbours(memory: Memory, event: Record, label: int) -> None:
 def _move_relevance(memory: Memory, event: Record) -> None:
     """A gradient step on the soft nearest-neighbour loss, given each neighbour's pull."""
     features, sums = memory.core.features, every(0.0)
-    rate = RELEVANCE_RATE * (1 + EARLY_HASTE / (memory.core.lessons + 300))
+    rate = RELEVANCE_RATE * (1 + EARLY_BOOST / (memory.core.lessons + 300))
     for at in range(0, features, WIDTH):
         push = every(0.0)
         for rank in range(event.found):

@@ -8,7 +8,7 @@ import numpy as np
 from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.batch import NO_TEXT, Push, Table
 from shoal.learners.classifier.explaining.hybrids import Hybrids, Score
-from shoal.learners.classifier.explaining.walks import effects_of
+from shoal.learners.classifier.explaining.shapley import effects_of
 from shoal.learners.classifier.explaining.words import Weigh, Words
 from shoal.learners.classifier.handle import Handle
 from shoal.learners.classifier.job import Job
@@ -33,22 +33,22 @@ class Explained(NamedTuple):
     table: Table
     job: Job
     row: int
-    rivals: Doubles
+    baselines: Doubles
     """What it is compared with."""
     score: Score
     weigh: Weigh
 
 
 def explained(handle: Handle, names: FeatureNames, answered: Explained, most: int) -> Explanation:
-    learned, most, rivals = handle.learned, min(most, MOST_NAMED), answered.rivals
+    learned, most, baselines = handle.learned, min(most, MOST_NAMED), answered.baselines
     cells = np.append(handle.event["cells"][: len(names.names)], _counts_without_places(answered))
-    if not len(cells) or not len(rivals):
+    if not len(cells) or not len(baselines):
         return Explanation([], [])
-    rivals[:, [name is None for name in names.names]] = np.nan
+    baselines[:, [name is None for name in names.names]] = np.nan
     event, words = _dense_row(answered.table, names, cells), None
     if learned.common.core["vocabularies"]:  # Before the hybrids take the workspace.
         words = Words.last_read(learned.common.vocabulary.readings[0], answered.weigh)
-    effects = effects_of(Hybrids(learned.common, event, rivals, answered.score), most)
+    effects = effects_of(Hybrids(learned.common, event, baselines, answered.score), most)
     pushes = []
     for part in np.flatnonzero(effects).tolist():
         is_feature = part < len(names.names)

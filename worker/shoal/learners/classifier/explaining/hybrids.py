@@ -1,4 +1,4 @@
-"""Rows that have some of an event's values and the rest of a rival's, and what the model says of them."""
+"""Rows that have some of an event's values and the rest of a baseline's, and what the model says of them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.batch import NO_TEXT, Table
 from shoal.learners.classifier.categories import category_of
-from shoal.learners.classifier.memory import FREE_TEXT, NUMERIC, TEXT, Memory
-from shoal.learners.classifier.reading import NUMERIC_CAP, TEXT_CAP
+from shoal.learners.classifier.memory import CATEGORICAL, FREE_TEXT, NUMERIC, Memory
+from shoal.learners.classifier.reading import CATEGORY_CAP, NUMERIC_CAP
 
 _NO_CATEGORY = 2**64 - 1
 """The key of no number, since it spells NaN, and of hardly any text."""
@@ -28,48 +28,50 @@ class DenseRows(NamedTuple):
 class Hybrids:
     """A *part* is what is exchanged at once: one feature, or, as the last part, all the counts."""
 
-    def __init__(self, memory: Memory, event: Table, rivals: Doubles, score: Score) -> None:
+    def __init__(self, memory: Memory, event: Table, baselines: Doubles, score: Score) -> None:
         """`event` is one dense row."""
-        features = memory.features[: rivals.shape[1]]
+        features = memory.features[: baselines.shape[1]]
         self._event, self._score = event, score
         self._parts = np.minimum(np.arange(len(event.names)), len(features))
         self.part_count = min(len(event.names), len(features) + 1)
         is_free = (features["kind"] == FREE_TEXT) | (features["declared"] == FREE_TEXT)
         is_number, is_category = (
             (features["kind"] == NUMERIC) & ~is_free,
-            (features["kind"] == TEXT) & ~is_free,
+            (features["kind"] == CATEGORICAL) & ~is_free,
         )
-        # In a rival, free text and counts are absent. One more row follows the rivals: the contrast.
-        shape = (len(rivals) + 1, len(event.names))
+        # In a baseline, free text and counts are absent. One more row follows the baselines: the contrast.
+        shape = (len(baselines) + 1, len(event.names))
         self._others = DenseRows(np.full(shape, np.nan), np.full(shape, NO_TEXT, np.int32))
-        self.rival_count = self.contrast = len(rivals)
-        """The contrast has the farthest of the rivals' numbers and new categories, so that whatever matters shows."""
-        self.suspicion = np.full(self.part_count, np.inf)
+        self.baseline_count = self.contrast = len(baselines)
+        """The contrast has the farthest of the baselines' numbers and new categories, so whatever matters shows."""
+        self.screening_scores = np.full(self.part_count, np.inf)
         """A guess at each part's effect, which asks nothing of the experts."""
         self.is_id = np.zeros(self.part_count, np.bool_)
-        """Whether most rivals have a category of their own there."""
-        self._take_numbers(memory, rivals, np.flatnonzero(is_number))
-        self._keys = self._take_categories(memory, rivals, np.flatnonzero(is_category))
+        """Whether most baselines have a category of their own there."""
+        self._take_numbers(memory, baselines, np.flatnonzero(is_number))
+        self._keys = self._take_categories(memory, baselines, np.flatnonzero(is_category))
 
-    def _take_numbers(self, memory: Memory, rivals: Doubles, places: Integers) -> None:
-        theirs, own = rivals[:, places], self._event.numbers[places]
+    def _take_numbers(self, memory: Memory, baselines: Doubles, places: Integers) -> None:
+        theirs, own = baselines[:, places], self._event.numbers[places]
         gaps = (
             np.fmin(abs(theirs - own), NUMERIC_CAP**0.5 * (units := memory.features["unit"][places])) / units
         )
-        squares = np.where(np.isnan(theirs - own), TEXT_CAP * (np.isnan(theirs) != np.isnan(own)), gaps**2)
+        squares = np.where(
+            np.isnan(theirs - own), CATEGORY_CAP * (np.isnan(theirs) != np.isnan(own)), gaps**2
+        )
         self._others.numbers[:-1, places] = theirs
         self._others.numbers[-1, places] = theirs[squares.argmax(axis=0), np.arange(len(places))]
-        self.suspicion[places] = squares.mean(axis=0) * memory.relevance[places]
+        self.screening_scores[places] = squares.mean(axis=0) * memory.relevance[places]
 
-    def _take_categories(self, memory: Memory, rivals: Doubles, places: Integers) -> NDArray[np.uint64]:
-        """A category that only one rival has, such as its id, is typical of nothing. It becomes a new one."""
-        codes, new = rivals[:, places], len(self._event.texts)
+    def _take_categories(self, memory: Memory, baselines: Doubles, places: Integers) -> NDArray[np.uint64]:
+        """A category that only one baseline has, such as its id, is typical of nothing. It becomes a new one."""
+        codes, new = baselines[:, places], len(self._event.texts)
         is_shared = (codes[:, None] == codes).sum(axis=0) > 1
         shared = np.unique(codes[is_shared])
         words = np.where(is_shared, new + 1 + shared.searchsorted(codes), new)
         self._others.words[:-1, places] = np.where(np.isnan(codes), NO_TEXT, words)
         self._others.words[-1, places] = new
-        self.suspicion[places] = TEXT_CAP * memory.relevance[places]
+        self.screening_scores[places] = CATEGORY_CAP * memory.relevance[places]
         self.is_id[places] = (~is_shared & ~np.isnan(codes)).mean(axis=0) > 0.5
         keys = memory.categories["key"].take([*map(category_of, shared.tolist())], mode="clip")
         return np.append(np.uint64(_NO_CATEGORY), keys)

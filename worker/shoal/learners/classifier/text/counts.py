@@ -53,7 +53,7 @@ def watch_for_counts(memory: Memory, names: FeatureNames, offered: dict[str, flo
 def _is_due(memory: Memory) -> bool:
     """Once a lesson, where the kernel stops for new names. Its stops for room depend on how the arrays have grown."""
     core, taught = memory.core, memory.vocabulary.taught
-    if is_sparse(memory) or core["lessons"] < taught["next_watch"] or memory.limits["grid_intervals"]:
+    if is_sparse(memory) or core["lessons"] < taught["next_watch"] or memory.limits["is_paper"]:
         return False
     return bool(memory.limits["vacancies"] or core["lessons"] >= core["next_sweep"] or taught["sparse_signs"])
 

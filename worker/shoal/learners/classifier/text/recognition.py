@@ -7,9 +7,9 @@ import numpy as np
 
 from shoal.kernels.arrays import Bytes
 from shoal.kernels.compiled import inlined
-from shoal.learners.classifier.memory import FREE_TEXT, TEXT, TEXT_BYTES, Memory
+from shoal.learners.classifier.memory import CATEGORICAL, FREE_TEXT, TEXT_BYTES, Memory
 from shoal.learners.classifier.text.vocabulary import RECENT_TEXTS
-from shoal.learners.lots import scrambled
+from shoal.learners.draws import mix64
 
 FEWEST_WORDS, MOST_WORDS = 2, 6
 """A new value is evidence by its words beyond the first figure, up to the second."""
@@ -26,7 +26,7 @@ _FIRST_ASIAN, _LAST_ASIAN = 0xE0, 0xE9
 def watch_for_text(memory: Memory, place: int, beginning: Bytes) -> None:
     """Takes the first bytes of a new category."""
     feature = memory.features[place]
-    if feature.kind == TEXT and not feature.declared and not memory.limits.grid_intervals:
+    if feature.kind == CATEGORICAL and not feature.declared and not memory.limits.is_paper:
         words = min(max(_words_in(beginning), FEWEST_WORDS), MOST_WORDS) - FEWEST_WORDS
         evidence = memory.wordiness[place] * EVIDENCE_KEPT + words
         memory.wordiness[place] = evidence if 0.01 < evidence < ENOUGH_EVIDENCE else 0  # No denormals.
@@ -52,7 +52,7 @@ def _words_in(beginning: Bytes) -> int:
 @inlined
 def has_come_before(memory: Memory, key: np.uint64) -> bool:
     """Of a whole text, as far as is remembered. Notes that it has come now."""
-    bits = scrambled(key)
+    bits = mix64(key)
     recent, place = memory.vocabulary.recent_texts[0], bits % np.uint64(RECENT_TEXTS)
     earlier, recent[place] = recent[place], bits >> np.uint64(32)
     return bool(earlier == recent[place])

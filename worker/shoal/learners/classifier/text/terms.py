@@ -15,8 +15,8 @@ from shoal.learners.classifier.text.tokenizer import add_term, add_text, add_wor
 from shoal.learners.classifier.text.vocabulary import FREQUENCIES, HORIZON, MOST_TERMS, NO_WORD, Vocabulary
 from shoal.learners.classifier.text.wording import NEVER_A_COUNT
 from shoal.learners.classifier.workspace import NO_CELL
+from shoal.learners.draws import mix64
 from shoal.learners.labels import UNKNOWN
-from shoal.learners.lots import scrambled
 
 _FREQUENCY = np.uint32(FREQUENCIES - 1)
 
@@ -37,7 +37,7 @@ def read_terms(memory: Memory, job: Job, row: int, event: Record) -> None:
             _end_field(memory.vocabulary, reading, first)
     if len(wording.order):
         first = _begin_field(reading, UNKNOWN, fields)
-        event.strangers -= _add_counts(reading, job, row)
+        event.unknown_features -= _add_counts(reading, job, row)
         _end_field(memory.vocabulary, reading, first)
     event.term_count = reading.term_count
 
@@ -52,7 +52,7 @@ def _has_text(memory: Memory, job: Job, event: Record, place: int) -> bool:
 
 @inlined
 def _begin_field(reading: Record, place: int, fields: int) -> int:
-    reading.salt = scrambled(np.uint64(place + 2))
+    reading.salt = mix64(np.uint64(place + 2))
     reading.most_terms = reading.term_count + MOST_TERMS // fields
     reading.most_words = reading.word_count + MOST_TERMS // fields
     return int(reading.term_count)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shoal.kernels.arrays import Record
 from shoal.kernels.compiled import inlined
 from shoal.learners.classifier.text.vocabulary import MARKS, SLOT_BITS
-from shoal.learners.lots import scrambled
+from shoal.learners.draws import mix64
 
 Characters = NDArray[np.uint32]
 
@@ -94,7 +94,7 @@ def _add_spelling(reading: Record, characters: Characters, word: int) -> None:
             _add(reading, RUN, run & _THREE, word, word)
         if place >= 2:
             _add(reading, RUN, run, word, word)
-    reading.keys[word], reading.stems[word] = key, scrambled(np.uint64(size) if digits == size else stem)
+    reading.keys[word], reading.stems[word] = key, mix64(np.uint64(size) if digits == size else stem)
     _add(reading, WORD, key, word, word)
     _add(reading, STEM, reading.stems[word], word, word)
 
@@ -102,7 +102,7 @@ def _add_spelling(reading: Record, characters: Characters, word: int) -> None:
 @inlined
 def _add_pairs(reading: Record, first: int, word: int) -> None:
     if word > first:
-        _add(reading, PAIR, scrambled(reading.keys[word - 1]) + reading.keys[word], word - 1, word)
+        _add(reading, PAIR, mix64(reading.keys[word - 1]) + reading.keys[word], word - 1, word)
     for other in range(max(first, word - REACH), word):
         _add(reading, NEIGHBOURS, reading.stems[other] + reading.stems[word], other, word)
 
@@ -115,7 +115,7 @@ def _add(reading: Record, kind: int, key: np.uint64, first: int, last: int) -> N
 @inlined
 def add_term(reading: Record, key: np.uint64, value: float, first: int, last: int) -> None:
     """Once, however often the field has it. An earlier event's mark never passes both tests, so none is cleared."""
-    slot = scrambled(key ^ reading.salt) >> np.uint64(64 - SLOT_BITS)
+    slot = mix64(key ^ reading.salt) >> np.uint64(64 - SLOT_BITS)
     mark, term = slot & np.uint64(MARKS - 1), np.uint64(reading.term_count)
     earlier = np.uint64(reading.marks[mark])
     is_new = (earlier >= term) | (reading.slots[earlier] != slot)

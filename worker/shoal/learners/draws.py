@@ -7,7 +7,7 @@ from shoal.kernels.compiled import inlined
 
 
 @inlined
-def scrambled(bits: np.uint64) -> np.uint64:
+def mix64(bits: np.uint64) -> np.uint64:
     """The finishing step of SplitMix64."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -15,7 +15,7 @@ def scrambled(bits: np.uint64) -> np.uint64:
 
 
 @inlined
-def lot(work: Record, choices: int) -> int:
-    """The next number below `choices`. `work.lots` is the count."""
-    work.lots += 1
-    return int(np.int64(scrambled(np.uint64(work.lots)) >> np.uint64(32)) * choices >> 32)
+def draw_below(work: Record, choices: int) -> int:
+    """The next number below `choices`. `work.draws` is the count."""
+    work.draws += 1
+    return int(np.int64(mix64(np.uint64(work.draws)) >> np.uint64(32)) * choices >> 32)

@@ -1,6 +1,6 @@
 """Each part's effect on the log odds, as a sampled Shapley value (Štrumbelj and Kononenko, 2014).
 
-A walk turns a rival into the event one part at a time, and credits each part with the change that it makes. Taken
+A walk turns a baseline into the event one part at a time, and credits each part with the change that it makes. Taken
 away one at a time, features that stand in for each other would all seem idle. Along a walk they share the credit.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 from shoal.kernels.arrays import Doubles, Integers
 from shoal.learners.classifier.explaining.hybrids import Hybrids
 
-RIVALS = 8
+BASELINES = 8
 MOST_SCREENED = 64
 FEWEST_MEASURED = 12
 LEAST_OF_AN_ID = math.log(2)
@@ -20,8 +20,8 @@ LEAST_OF_AN_ID = math.log(2)
 
 
 def spread_over(places: Integers) -> Integers:
-    """The rivals among these candidates."""
-    count = min(len(places), RIVALS)
+    """The baselines among these candidates."""
+    count = min(len(places), BASELINES)
     return places[np.arange(1, 2 * count, 2) * len(places) // (2 * count)] if count else places
 
 
@@ -29,12 +29,12 @@ def effects_of(hybrids: Hybrids, wanted: int) -> Doubles:
     """By part. Of a wide event only the strongest are measured, and the others are given 0."""
     parts, room = np.arange(hybrids.part_count), max(wanted, FEWEST_MEASURED)
     if len(parts) > room:
-        suspects = np.argsort(-hybrids.suspicion, kind="stable")[:MOST_SCREENED]
-        changes = _walk(hybrids, suspects, np.array([hybrids.contrast]), np.arange(len(suspects) + 1)[None])
-        parts = np.sort(suspects[np.argsort(-abs(changes), kind="stable")[:room]])
+        screened = np.argsort(-hybrids.screening_scores, kind="stable")[:MOST_SCREENED]
+        changes = _walk(hybrids, screened, np.array([hybrids.contrast]), np.arange(len(screened) + 1)[None])
+        parts = np.sort(screened[np.argsort(-abs(changes), kind="stable")[:room]])
     effects = np.zeros(hybrids.part_count)
     turns = _shuffled(len(parts) + (len(parts) < hybrids.part_count))
-    effects[parts] = _walk(hybrids, parts, np.arange(RIVALS) % hybrids.rival_count, turns)
+    effects[parts] = _walk(hybrids, parts, np.arange(BASELINES) % hybrids.baseline_count, turns)
     return np.where(hybrids.is_id & (abs(effects) < LEAST_OF_AN_ID), 0, effects)
 
 
@@ -53,5 +53,5 @@ def _shuffled(count: int) -> Integers:
     """Every order is also walked backwards, so each of two parts comes first equally often."""
     # Unlike the newer generators, it is the same in every version of numpy.
     random = np.random.RandomState(0)
-    turns = np.array([random.permutation(count) for _ in range(RIVALS // 2)])
+    turns = np.array([random.permutation(count) for _ in range(BASELINES // 2)])
     return np.vstack([turns, count - 1 - turns])

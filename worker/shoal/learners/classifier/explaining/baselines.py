@@ -3,12 +3,12 @@
 import numpy as np
 
 from shoal.kernels.arrays import Doubles
-from shoal.learners.classifier.explaining.walks import spread_over
+from shoal.learners.classifier.explaining.shapley import spread_over
 from shoal.learners.classifier.memory import ABSENT, CENTRE, NUMERIC
 from shoal.learners.classifier.panel import Learned
 
 
-def rivals_of(learned: Learned, label: int) -> Doubles:
+def baselines_of(learned: Learned, label: int) -> Doubles:
     """A row of numbers and categories' codes for each, with NaN where one is missing. No rows if there is one class."""
     forest, features = learned.of_expert("forest"), learned.common.core["features"]
     examples = forest.examples[: forest.counts["examples"]]
