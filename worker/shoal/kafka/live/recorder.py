@@ -55,6 +55,8 @@ class Recorder:
             "queue.buffering.max.kbytes": self._clients.settings.serve.buffer_bytes >> 10,
             "queue.buffering.max.messages": 2**31 - 1,
             "message.timeout.ms": 0,
+            # While records wait behind an unanswered batch, librdkafka's thread spins. This ends that sooner.
+            "socket.timeout.ms": round(1000 * TIMEOUT),
         }
         return self._clients.producer(None, on_delivery=self._failed, **limits)
 
