@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from shoal.kafka.clients import Clients
 from shoal.kafka.loop.ends import Ends
 from shoal.kafka.loop.orphans import OrphanWatch
-from shoal.kafka.loop.parts import SessionParts
 from shoal.kafka.loop.progress import ProgressWatch
 from shoal.kafka.loop.snapshot_schedule import SnapshotSchedule
 from shoal.kafka.loop.throttle import Throttle
 from shoal.kafka.loop.topic_watch import TopicsChangedError
-from shoal.kafka.loop.transaction import Transaction
+from shoal.kafka.loop.transaction import SessionParts, Transaction
 from shoal.kafka.reader import Heartbeat
 from shoal.kafka.storage.lessons import LessonLog
 from shoal.kafka.storage.served import ServedWatch

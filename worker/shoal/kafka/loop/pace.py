@@ -80,6 +80,13 @@ class Pace:
         return self._pipeline.limit.fullness(self._conditions.elsewhere.waiting)
 
     @property
+    def served_until(self) -> int:
+        times = [state.believed_time for state in self._pipeline.partitions.values()]
+        if self._settings.labels.clock == "kafka":
+            times += [position.time for position in self._inputs.positions.values()]
+        return max(times, default=0)
+
+    @property
     def _crowded(self) -> bool:
         return self.fullness > 7 / 8
 

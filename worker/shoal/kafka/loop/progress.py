@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
@@ -40,35 +39,13 @@ class Survey(NamedTuple):
         return self.marks[source].reach if source in self.behind else self.unread_from(source)
 
 
-def survey(clients: Clients, observer: Consumer, sources: list[Source], heartbeat: Heartbeat) -> Survey:
-    """Raises KafkaException while the brokers are away."""
-    observer.poll(0)  # Or its notices of lost connections would pile up.
-    asked_at = time.monotonic()
-    found = without_errors(
-        observer.committed([TopicPartition(*source) for source in sources], timeout=_ASK_SECONDS)
-    )
-    commits = {(each.topic, each.partition): each for each in found}
-    firsts, ends = (
-        dict(zip(sources, clients.offsets(sources, spec, committed=True), strict=True))
-        for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
-    )
-    marks = {source: mark_of(commit) or Mark() for source, commit in commits.items()}
-    return Survey(
-        marks,
-        behind=frozenset(it for it in sources if max(commits[it].offset, firsts[it]) < ends[it]),
-        newest=max(marks[source].time for source in sources if source[0] == clients.settings.topic("events")),
-        strays_end=bounds(clients, clients.settings.topic("strays"), 0, heartbeat)[1],
-        asked_at=asked_at,
-    )
-
-
 class ProgressWatch:
     """Surveys in the background, and only where labels can come from more than one partition."""
 
     def __init__(
         self, clients: Clients, observer: Consumer, sources: list[Source], pool: Executor, beat: Heartbeat
     ) -> None:
-        self._survey, self._needed = partial(survey, clients, observer, sources, beat), len(sources) > 1
+        self._clients, self._observer, self._sources, self._heartbeat = clients, observer, sources, beat
         self._job, self._timer = Job[Survey](pool, KafkaException), Timer(_SURVEY_SECONDS)
         self._latest = Survey()
         self._pending: Survey | None = None
@@ -78,6 +55,29 @@ class ProgressWatch:
         if pending := self._pending or self._job.take():
             holds = pending.strays_end <= strays_offset
             self._latest, self._pending = (pending, None) if holds else (self._latest, pending)
-        elif self._needed and self._job.idle and self._timer.fires():
+        elif len(self._sources) > 1 and self._job.idle and self._timer.fires():
             self._job.start(self._survey)
         return self._latest
+
+    def _survey(self) -> Survey:
+        clients, observer, sources = self._clients, self._observer, self._sources
+        observer.poll(0)  # Or its notices of lost connections would pile up.
+        asked_at = time.monotonic()
+        found = without_errors(
+            observer.committed([TopicPartition(*source) for source in sources], timeout=_ASK_SECONDS)
+        )
+        commits = {(each.topic, each.partition): each for each in found}
+        firsts, ends = (
+            dict(zip(sources, clients.offsets(sources, spec, committed=True), strict=True))
+            for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
+        )
+        marks = {source: mark_of(commit) or Mark() for source, commit in commits.items()}
+        return Survey(
+            marks,
+            behind=frozenset(it for it in sources if max(commits[it].offset, firsts[it]) < ends[it]),
+            newest=max(
+                marks[source].time for source in sources if source[0] == clients.settings.topic("events")
+            ),
+            strays_end=bounds(clients, clients.settings.topic("strays"), 0, self._heartbeat)[1],
+            asked_at=asked_at,
+        )

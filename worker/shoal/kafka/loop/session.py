@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from shoal.formats.snapshots import SnapshotStatus
 from shoal.kafka.background import Background
 from shoal.kafka.clients import Clients, Source, closed_in_time
 from shoal.kafka.loop.alerts import AlertTurns
@@ -18,19 +19,19 @@ from shoal.kafka.loop.merge import MergedInputs
 from shoal.kafka.loop.orphans import OrphanWatch
 from shoal.kafka.loop.outbox import Outbox
 from shoal.kafka.loop.pace import Pace
-from shoal.kafka.loop.parts import SessionParts
 from shoal.kafka.loop.processor import Correction, Processor
 from shoal.kafka.loop.progress import ProgressWatch
 from shoal.kafka.loop.readiness import Readiness
 from shoal.kafka.loop.snapshot_schedule import SnapshotSchedule
-from shoal.kafka.loop.status import StatusReporter
 from shoal.kafka.loop.throttle import Throttle
 from shoal.kafka.loop.topic_watch import TopicWatch
-from shoal.kafka.loop.transaction import Transaction
-from shoal.kafka.reader import Heartbeat, LogReader
+from shoal.kafka.loop.transaction import SessionParts, Transaction
+from shoal.kafka.reader import Heartbeat, LogReader, with_retries
 from shoal.kafka.registry import SchemaRegistry
+from shoal.kafka.sample import group_commits
 from shoal.kafka.storage.aggregates import AggregateLog
 from shoal.kafka.storage.lessons import LessonLog, LogStart
+from shoal.kafka.storage.marks import status_in
 from shoal.kafka.storage.served import ServedWatch
 from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import Writer
@@ -39,6 +40,7 @@ from shoal.pipeline.step import Pipeline
 from shoal.state.folder import StateFolder
 from shoal.telemetry.health import Health
 from shoal.telemetry.metrics import Metrics
+from shoal.telemetry.status import StatusMeter
 
 _JOBS = 6
 """A thread each for the survey, the orphans, the ends, the snapshots, the served topic and the alerts."""
@@ -92,8 +94,12 @@ def run_session(
         # An event's way.
         inputs = MergedInputs(clients, instance, watch.compacted, registry)
         intake = Intake(clients, inputs, writer, registry, metrics)
-        reporter = StatusReporter(settings, instance, observer, sources, metrics, inputs, pipeline, beat)
-        snapshots = SnapshotSchedule(clients, lessons, metrics, reporter, jobs, until_closing)
+        commits = with_retries(lambda: group_commits(observer, sources, 1), beat)
+        meter = StatusMeter(metrics.registry, settings, instance, filter(None, map(status_in, commits)))
+
+        def status() -> SnapshotStatus:
+            return SnapshotStatus(meter.update().scores, parts.pace.served_until)
+
         parts = SessionParts(
             inputs=inputs,
             pace=Pace(settings, sources, inputs, pipeline),
@@ -112,7 +118,7 @@ def run_session(
         )
         turns = AlertTurns(clients, alerts, outbox, partition_count, jobs, until_closing)
         transaction = Transaction(
-            **vars(parts), events_topic=events_topic, writer=writer, alert_turns=turns, reporter=reporter
+            **vars(parts), events_topic=events_topic, writer=writer, alert_turns=turns, meter=meter
         )
         loop = MainLoop(
             **vars(parts),
@@ -122,7 +128,7 @@ def run_session(
             lessons=lessons,
             progress=ProgressWatch(clients, observer, sources, jobs, until_closing),
             orphans=OrphanWatch(clients, instance, jobs, until_closing),
-            snapshots=snapshots,
+            snapshots=SnapshotSchedule(clients, lessons, metrics, status, jobs, until_closing),
             ends=Ends(clients, inputs, jobs),
             served=ServedWatch(clients, observer, strays, jobs),
             heartbeat=beat,

@@ -1,7 +1,7 @@
 """Decides when a snapshot is due, and has it written in the background."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import Executor
 from dataclasses import replace
 
@@ -9,9 +9,9 @@ import structlog
 from confluent_kafka import KafkaException
 
 from shoal.errors import ShoalError
+from shoal.formats.snapshots import SnapshotStatus
 from shoal.kafka.background import Job
 from shoal.kafka.clients import Clients
-from shoal.kafka.loop.status import StatusReporter
 from shoal.kafka.reader import Heartbeat, TrimmedError
 from shoal.kafka.storage.lessons import LessonLog
 from shoal.kafka.storage.snapshots import SnapshotReader, SnapshotWriter
@@ -44,12 +44,12 @@ class SnapshotSchedule:
         clients: Clients,
         lessons: LessonLog,
         metrics: Metrics,
-        reporter: StatusReporter,
+        status: Callable[[], SnapshotStatus],
         pool: Executor,
         beat: Heartbeat,
     ) -> None:
         self._interval, self._lessons, self._metrics = clients.settings.snapshots.interval, lessons, metrics
-        self._writer, self._reporter, self._job = SnapshotWriter(clients, beat), reporter, Job[None](pool)
+        self._writer, self._status, self._job = SnapshotWriter(clients, beat), status, Job[None](pool)
         self._blocks, self._time, self._work = 0, time.monotonic(), 0.0
 
     def worked(self, seconds: float) -> None:
@@ -75,7 +75,7 @@ class SnapshotSchedule:
         return self._lessons.blocks_read > self._blocks and self._lessons.between_blocks
 
     def _model(self) -> Model:
-        return replace(self._lessons.replica.committed.copy(), standing=self._reporter.for_snapshot())
+        return replace(self._lessons.replica.committed.copy(), standing=self._status())
 
     def _keep(self, model: Model, offset: int) -> None:
         try:

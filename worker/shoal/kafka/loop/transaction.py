@@ -10,15 +10,44 @@ from confluent_kafka import TopicPartition
 
 from shoal.kafka.clients import Source
 from shoal.kafka.loop.alerts import AlertTurns
-from shoal.kafka.loop.parts import SessionParts
-from shoal.kafka.loop.status import StatusReporter
+from shoal.kafka.loop.assignment import Assignment
+from shoal.kafka.loop.budget import Budget
+from shoal.kafka.loop.inputs import Inputs
+from shoal.kafka.loop.pace import Pace
+from shoal.kafka.loop.processor import Processor
+from shoal.kafka.loop.readiness import Readiness
+from shoal.kafka.loop.topic_watch import TopicWatch
+from shoal.kafka.storage.aggregates import AggregateLog
 from shoal.kafka.storage.continuity import Place
 from shoal.kafka.storage.lessons import write_lessons
-from shoal.kafka.storage.marks import Mark
+from shoal.kafka.storage.marks import Mark, status_text
+from shoal.kafka.storage.strays import StrayLog
 from shoal.kafka.writer import AbortedError, FencedError, Writer
+from shoal.pipeline.step import Pipeline
+from shoal.replica.replica import Replica
 from shoal.telemetry.discontinuities import Discontinuity
+from shoal.telemetry.metrics import Metrics
+from shoal.telemetry.status import StatusMeter
 
 log = structlog.get_logger()
+
+
+@dataclass
+class SessionParts:
+    """What both the loop and its transactions work with."""
+
+    inputs: Inputs
+    pace: Pace
+    pipeline: Pipeline
+    replica: Replica
+    processor: Processor
+    assignment: Assignment
+    strays: StrayLog
+    aggregates: AggregateLog | None
+    watch: TopicWatch
+    budget: Budget
+    readiness: Readiness
+    metrics: Metrics
 
 
 @dataclass
@@ -26,7 +55,7 @@ class Transaction(SessionParts):
     events_topic: str
     writer: Writer
     alert_turns: AlertTurns
-    reporter: StatusReporter
+    meter: StatusMeter
 
     def commit(self) -> None:
         """Raises AbortedError."""
@@ -35,13 +64,7 @@ class Transaction(SessionParts):
         states = self.pipeline.partitions.values()
         changed = self.pipeline.shared.changed or any(each.changed for each in states) or self._checkpoints()
         alerts = self.alert_turns.write_due(self.pipeline.partitions)
-        due = (
-            self.reporter.has_news()
-            or changed
-            or alerts
-            or not self.inputs.marked
-            or self.readiness.proof_due
-        )
+        due = self.meter.has_news() or changed or alerts or not self.inputs.marked or self.readiness.proof_due
         if self.inputs.positions and (self.inputs.moved or due or self.pace.waits_for_others):
             self._commit_to_kafka()
         # 5. Only now does any of it count.
@@ -113,7 +136,7 @@ class Transaction(SessionParts):
     def _offsets(self) -> list[TopicPartition]:
         positions = self.inputs.positions
         marks = [str(self._mark(source)) for source in positions]
-        marks[0] += self.reporter.text
+        marks[0] += status_text(self.meter.status)
         return [
             TopicPartition(*it, positions[it].offset, mark) for it, mark in zip(positions, marks, strict=True)
         ]
