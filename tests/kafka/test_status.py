@@ -3,12 +3,18 @@
 import getpass
 import json
 import math
+import multiprocessing
 import statistics
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from shoal.config import Settings
+from shoal.errors import ShoalError
+from shoal.kafka.clients import Clients
+from shoal.kafka.commands.members import group_members
 from tests.rig.deployment import eventually
 from tests.rig.streams import event_of, label_of, labelled_events
 
@@ -106,3 +112,13 @@ def test_status_scores_numbers(deployment, status):
     found = status(lambda found: found["quality"]["scored"] == 599)
     assert found["quality"]["mae"] == pytest.approx(statistics.mean(errors), rel=1e-4)
     assert found["quality"]["baseline_mae"] == pytest.approx(10 * math.sqrt(2 / math.pi), rel=0.15)
+
+
+def test_a_crash_of_the_client_that_asks_for_the_members_is_a_clear_error(kafka):
+    clients, others = Clients(Settings(brokers=kafka.address)), {*multiprocessing.active_children()}
+    with ThreadPoolExecutor(1) as pool, kafka.frozen():
+        asking = pool.submit(group_members, clients, 60)
+        (child,) = eventually(lambda: {*multiprocessing.active_children()} - others)
+        child.kill()
+        with pytest.raises(ShoalError, match="its coordinator failed"):
+            asking.result()
