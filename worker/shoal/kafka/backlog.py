@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.kafka.clients import TIMEOUT, Clients, Source, closed_in_time
-from shoal.kafka.decoding import decoder_of, timestamps_of
+from shoal.kafka.decoding import decoders_by_topic, timestamps_of
 from shoal.kafka.lanes import Lane, take_merged
 from shoal.kafka.reader import Heartbeat
 from shoal.kafka.registry import SchemaRegistry
@@ -18,10 +18,9 @@ from shoal.kafka.sample import OffsetRange, fetch, offset_ranges, without_errors
 from shoal.kernels.arrays import Integers
 from shoal.pipeline.batch import LABELS_TOPIC, Batch
 from shoal.pipeline.clock import END_OF_TIME, least_leap
-from shoal.pipeline.timestamps import FURTHEST_AHEAD_MS, stream_times
+from shoal.pipeline.timestamps import FURTHEST_AHEAD_MS
 from shoal.records.changes.events import ignored_among
 from shoal.records.formats.framed import UNAVAILABLE
-from shoal.records.types import Event
 
 _ALL_LANES_BYTES, _LEAST_LANE_BYTES = 32 << 20, 1 << 20
 _SILENCE_SECONDS = 60
@@ -40,9 +39,7 @@ class RunDecoder:
 
     def __init__(self, settings: Settings) -> None:
         self._registry, self._labels = SchemaRegistry(settings, TIMEOUT), settings.topics.labels
-        self.decoders = {
-            settings.topic(it): decoder_of(settings, it, self._registry) for it in settings.source_roles
-        }
+        self.decoders = decoders_by_topic(settings, self._registry)
         self.refusals, self.first_refusal = 0, ""
 
     def batch(self, run: Run) -> tuple[Batch, Integers]:
@@ -127,23 +124,17 @@ class Backlog:
     def _fill(self, consumer: Consumer, source: Source, lane: Lane, room: int) -> None:
         """Fetch until the lane is full, or its partition ends."""
         (topic, number), end = source, self._held[source].end
-        for messages in fetch(
-            consumer, topic, {number: OffsetRange(lane.next_offset, end)}, _SILENCE_SECONDS
-        ):
+        wanted, leap = (
+            {number: OffsetRange(lane.next_offset, end)},
+            least_leap(round(1000 * self._rules.wait)),
+        )
+        for messages in fetch(consumer, topic, wanted, _SILENCE_SECONDS):
             self._heartbeat()
             if messages:
-                lane.add(
-                    messages, self._times_of(topic, messages), least_leap(round(1000 * self._rules.wait))
-                )
+                lane.add(messages, self.decoder.decoders[topic].stream_times(messages), leap)
             if lane.holds(room):
                 return
         lane.next_offset = end
-
-    def _times_of(self, topic: str, messages: list[Message]) -> Integers:
-        events = list[Event]()
-        if self._rules.clock == "time":
-            events = self.decoder.decoders[topic].decode(messages)[0]
-        return stream_times(events, timestamps_of(messages), self._rules)
 
     def _offsets(self, consumer: Consumer, moment: int) -> list[int]:
         """For each partition, the offset from which to read all records of that time or later."""

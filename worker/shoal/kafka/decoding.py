@@ -13,7 +13,7 @@ from shoal.kafka.registry import SchemaRegistry
 from shoal.kafka.topics import RECORD_BYTES
 from shoal.kernels.arrays import Integers
 from shoal.pipeline.batch import TOMBSTONE
-from shoal.pipeline.timestamps import FURTHEST_AHEAD_MS
+from shoal.pipeline.timestamps import FURTHEST_AHEAD_MS, stream_times
 from shoal.records.admission import inadmissible
 from shoal.records.changes.events import Deletion
 from shoal.records.decoding import Decoder
@@ -63,6 +63,10 @@ class TopicDecoder(Decoder):
             events[place] = TOMBSTONE
         return events, dict(inadmissible(events, self._settings.forecast)) | refusals
 
+    def stream_times(self, messages: Sequence[Message]) -> Integers:
+        events = self.decode(messages)[0] if self._settings.labels.clock == "time" else []
+        return stream_times(events, timestamps_of(messages), self._settings.labels)
+
     def parsed(self, messages: Sequence[Message]) -> tuple[list[Any], KeysAndHeaders]:
         """The parsed values, keys and headers, before any mapping. The messages must not include tombstones."""
         values, keys = self.contents(messages)
@@ -110,6 +114,10 @@ def decoder_of(settings: Settings, role: str, registry: SchemaRegistry) -> Topic
         return TopicDecoder(settings, role, registry)
     unmapped = settings.model_copy(update={"input": Input(), "max_record_bytes": 2 * RECORD_BYTES})
     return _ServedDecoder(unmapped, "events", registry)
+
+
+def decoders_by_topic(settings: Settings, registry: SchemaRegistry) -> dict[str, TopicDecoder]:
+    return {settings.topic(role): decoder_of(settings, role, registry) for role in settings.source_roles}
 
 
 def _key_by_id(messages: Sequence[Message], events: Sequence[Any]) -> None:

@@ -9,13 +9,12 @@ import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from shoal.kafka.clients import Clients, Source
-from shoal.kafka.decoding import decoder_of, timestamps_of
+from shoal.kafka.decoding import decoders_by_topic
 from shoal.kafka.lanes import Lane, take_merged
 from shoal.kafka.loop.inputs import Inputs, source_of
 from shoal.kafka.registry import SchemaRegistry
 from shoal.kernels.arrays import Integers
 from shoal.pipeline.clock import END_OF_TIME, least_leap
-from shoal.pipeline.timestamps import stream_times
 
 _FRESH_MS = 2000
 """An event that was sent this lately waits for nothing: someone may be waiting for its answer."""
@@ -51,8 +50,7 @@ class MergedInputs(Inputs):
         self._lanes: dict[Source, Lane] = {}
         settings, self._labels = clients.settings, clients.settings.topics.labels
         self._leap = least_leap(round(1000 * settings.labels.wait))
-        dated = settings.source_roles if settings.labels.clock == "time" else []
-        self._decoders = {settings.topic(role): decoder_of(settings, role, registry) for role in dated}
+        self._decoders = decoders_by_topic(settings, registry)
 
     @property
     def lanes(self) -> dict[Source, Lane]:
@@ -134,13 +132,9 @@ class MergedInputs(Inputs):
             if (lane := self._fetching(source)) and (
                 new := [each for each in messages if (each.offset() or 0) >= lane.next_offset]
             ):
-                lane.add(new, self._times_of(source[0], new), self._leap)
+                lane.add(new, self._decoders[source[0]].stream_times(new), self._leap)
                 lane.heard_at = time.monotonic()
         return [notice for notice in notices if not self._keep_if_end(notice)]
-
-    def _times_of(self, topic: str, messages: list[Message]) -> Integers:
-        events = self._decoders[topic].decode(messages)[0] if self._decoders else []
-        return stream_times(events, timestamps_of(messages), self._settings.labels)
 
     def _keep_if_end(self, notice: Message) -> bool:
         source, error = source_of(notice), notice.error()

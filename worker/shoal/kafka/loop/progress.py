@@ -72,12 +72,11 @@ class ProgressWatch:
             for spec in (OffsetSpec.earliest(), OffsetSpec.latest())
         )
         marks = {source: mark_of(commit) or Mark() for source, commit in commits.items()}
+        events, strays = map(clients.settings.topic, ("events", "strays"))
         return Survey(
             marks,
             behind=frozenset(it for it in sources if max(commits[it].offset, firsts[it]) < ends[it]),
-            newest=max(
-                marks[source].time for source in sources if source[0] == clients.settings.topic("events")
-            ),
-            strays_end=bounds(clients, clients.settings.topic("strays"), 0, self._heartbeat)[1],
+            newest=max(mark.time for (topic, _), mark in marks.items() if topic == events),
+            strays_end=bounds(clients, strays, 0, self._heartbeat)[1],
             asked_at=asked_at,
         )

@@ -47,29 +47,31 @@ _JOBS = 6
 _RESTORES = 8
 
 
-@dataclass(kw_only=True)
+@dataclass
 class WorkerContext:
     """What outlives a session."""
 
     clients: Clients
-    start: LogStart
-    alerts: Alerts
+    watch: TopicWatch
     metrics: Metrics
     health: Health
-    watch: TopicWatch
-    budget: Budget
-    readiness: Readiness
-    corrected: Correction | None
+    instance: str
     folder: StateFolder | None
+    corrected: Correction | None = None
     lessons: LessonLog | None = None
     """The latest session's, in case its topics are deleted."""
+
+    def __post_init__(self) -> None:
+        settings, seconds = self.clients.settings, self.clients.transaction_seconds
+        self.start, self.alerts = LogStart(settings, self.instance), Alerts(settings, self.instance)
+        self.budget, self.readiness = Budget(seconds, self.metrics), Readiness(seconds, self.health)
 
 
 def run_session(
     context: WorkerContext, sources: list[Source], beat: Heartbeat, stop: threading.Event
 ) -> None:
     clients, alerts, metrics, watch = context.clients, context.alerts, context.metrics, context.watch
-    settings, instance, closing = clients.settings, alerts.instance, threading.Event()
+    settings, instance, closing = clients.settings, context.instance, threading.Event()
     registry, events_topic = SchemaRegistry(settings), settings.topic("events")
     partition_count = sum(topic == events_topic for topic, _ in sources)
     with ExitStack() as resources:

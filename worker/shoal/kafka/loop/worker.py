@@ -11,21 +11,17 @@ from shoal.config import Settings
 from shoal.errors import ShoalError
 from shoal.kafka import topics
 from shoal.kafka.clients import Clients, Source, UnreachableError
-from shoal.kafka.loop.budget import Budget
 from shoal.kafka.loop.identity import identity
 from shoal.kafka.loop.inputs import DisplacedError
 from shoal.kafka.loop.orphans import rebalance_for_new_partitions
-from shoal.kafka.loop.readiness import Readiness
 from shoal.kafka.loop.session import WorkerContext, run_session
 from shoal.kafka.loop.snapshot_schedule import rescue_model
 from shoal.kafka.loop.topic_watch import TopicsChangedError, TopicWatch
 from shoal.kafka.reader import TrimmedError
-from shoal.kafka.storage.lessons import LogStart
 from shoal.kafka.storage.partitions import skip_earlier_events
 from shoal.kafka.storage.served import take_up_served
 from shoal.kafka.writer import AbortedError, FencedError, UsurpedError
 from shoal.kernels.compiling import on_first_compile
-from shoal.pipeline.alerts import Alerts
 from shoal.pipeline.first_run import share_compiling
 from shoal.pipeline.warmup import warm_up
 from shoal.state.cached import DamagedCacheError
@@ -74,24 +70,13 @@ class Worker:
             on_first_compile(lambda: log.info("compiling the kernels, which is needed only once"))
             share_compiling(settings)
             warm_up(settings)
-            label_index = None
+            context = WorkerContext(clients, self._watch, self._metrics, self._health, instance, folder)
             if settings.labels.latest_wins:
                 from shoal.kafka.label_index import LabelIndex
 
                 label_index = LabelIndex.of_latest(clients, self._beat)
+                context.corrected = label_index.corrected
                 log.info("read the input ahead", changed_labels=label_index.changed)
-            context = WorkerContext(
-                corrected=label_index.corrected if label_index else None,
-                folder=folder,
-                clients=clients,
-                start=LogStart(settings, instance),
-                alerts=Alerts(settings, instance),
-                metrics=self._metrics,
-                health=self._health,
-                watch=self._watch,
-                budget=Budget(clients.transaction_seconds, self._metrics),
-                readiness=Readiness(clients.transaction_seconds, self._health),
-            )
             # A batch makes thousands of containers, which would set off scans of all that the imports left.
             gc.freeze()
             while not self._stop.is_set():
@@ -104,15 +89,15 @@ class Worker:
                     log.warning("restoring from Kafka", reason=str(error))
                     self._metrics.restarts.inc()
                     if isinstance(error, TrimmedError | TopicsChangedError):
-                        sources = self._prepare_again(instance, context)
+                        sources = self._prepare_again(context)
         log.info("stopped")
 
-    def _prepare_again(self, instance: str, context: WorkerContext) -> list[Source]:
+    def _prepare_again(self, context: WorkerContext) -> list[Source]:
         """Only a worker that has just started gives up on the brokers."""
         while True:
             self._beat()
             try:
-                return self._prepare(instance, context)
+                return self._prepare(context.instance, context)
             except UnreachableError as error:
                 log.warning("waiting for the brokers", error=str(error))
                 self._stop.wait(1)

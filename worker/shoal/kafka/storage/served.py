@@ -79,9 +79,8 @@ class ServedWatch:
         asked = TopicCollection([self._topic])
         (answer,) = self._clients.admin.describe_topics(asked, request_timeout=_ASK_SECONDS).values()
         if error := answer.exception():
-            self._timer.postpone(
-                _REFUSED_SECONDS * (error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED)
-            )
+            if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                self._timer.postpone(_REFUSED_SECONDS)
         elif obstacle := _obstacle(self._clients):
             log.warning("left a topic alone", problem=obstacle)
             self._timer.postpone(self._backoff)  # The obstacle may be a passing one.
