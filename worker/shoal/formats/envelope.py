@@ -38,8 +38,7 @@ class Format(Generic[Body]):
         return len(self.migrations) + 1
 
     def pack(self, body: Body | dict[str, Any]) -> bytes:
-        packed = msgpack.packb(body, default=_plain)
-        # A body may have many megabytes, and msgspec copies it only once.
+        packed = msgspec.msgpack.encode(body, enc_hook=_plain)  # It copies large bodies less often than `packb`.
         envelope = _Envelope(self.kind, self.version, _checksum(self.version, packed), packed)
         return msgspec.msgpack.encode(envelope)
 
@@ -80,12 +79,8 @@ def _checksum(version: int, body: bytes) -> int:
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray):
         content = value.ravel().view(np.uint8).data
-        return msgpack.ExtType(_ARRAY, msgspec.msgpack.encode([value.dtype.str, value.shape, content]))
-    if isinstance(value, msgspec.Struct):
-        config = value.__struct_config__
-        tag = {config.tag_field: config.tag} if config.tag else {}
-        return tag | msgspec.structs.asdict(value)
-    return msgspec.to_builtins(value.item() if isinstance(value, np.generic) else value)
+        return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode([value.dtype.str, value.shape, content]))
+    return cast(np.generic, value).item()
 
 
 def _array(code: int, data: bytes) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
@@ -28,7 +29,7 @@ Headers = list[tuple[str, bytes | None]]
 def timestamps_of(messages: Sequence[Message]) -> Integers:
     """No further ahead than Kafka 4 allows; older brokers accept any."""
     latest = time.time_ns() // 10**6 + FURTHEST_AHEAD_MS
-    return np.array([message.timestamp()[1] for message in messages], np.int64).clip(0, latest)
+    return np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64).clip(0, latest)
 
 
 def headers_of(message: Message) -> Headers:
