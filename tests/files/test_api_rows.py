@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from shoal import Classifier, Forecaster
+from shoal import Classifier, Forecaster, Regressor
 
 RANDOM = np.random.default_rng(0)
 COUNTS = RANDOM.poisson(0.5, size=(300, 6))
@@ -76,3 +76,13 @@ def test_labels_may_be_a_table_of_one_column(column):
     assert forecaster.predict_one({}, "a", entity=1, period=300) == ["b"]
     with pytest.raises(ValueError, match="y must be one column, not 6"):
         taught(COUNTS, COUNTS)
+
+
+@pytest.mark.parametrize(("kind", "verb"), [(Classifier, "predict_proba_many"), (Regressor, "estimate_many")])
+def test_rows_that_are_shared_among_threads_get_the_answers_of_small_batches(kind, verb):
+    rows, model = np.random.default_rng(0).normal(size=(25_001, 3)), kind()
+    model.learn_many(rows[:2000], rows[:2000].argmax(axis=1))
+    predict = getattr(model, verb)
+    np.testing.assert_array_equal(
+        predict(rows), np.vstack([predict(part) for part in np.array_split(rows, 9)])
+    )

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from shoal.api.checks import checked_weights, require_known_features
 from shoal.api.frames import GivenRows
+from shoal.api.parallel import predict_in_parts
 from shoal.api.singles import SingleRows
 from shoal.api.values import values_of
 from shoal.errors import ShoalError
-from shoal.learners.batch import LEARN, LEARN_LATE, PREDICT, VIEW_BYTES, Steps
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT, VIEW_BYTES, Steps
 from shoal.learners.labels import Label
 from shoal.learners.settings import ClassifierSettings, Decision, FeatureTypes, ModelSettings
 from shoal.learners.targets import Target
@@ -133,8 +134,9 @@ class Estimator:
         if delay < 0:
             raise ValueError("a label cannot be learned before its row is predicted, so delay is at least 0")
         classes = BatchLabels()
-        given = values_of(y, rows.size, "y") if action & LEARN else [None] * rows.size
-        labels = classes.places(list(map(self._label_from, given)))
+        labels = np.full(rows.size, NO_LABEL, np.int32)
+        if action & LEARN:
+            labels = classes.places(list(map(self._label_from, values_of(y, rows.size, "y"))))
         places, actions = np.arange(rows.size, dtype=np.int32), np.full(rows.size, action, np.uint8)
         if delay:
             places, actions = _with_late_lessons(places, min(delay, rows.size))
@@ -145,10 +147,10 @@ class Estimator:
                 weights = self._thinned(values_of(weights, rows.size, "weights"))
                 steps = without_weightless(steps._replace(weights=weights[places]))
             model = self._current()
-            if action & LEARN:
-                rows.declare_categories(model)
-            else:
+            if not action & LEARN:
                 require_known_features(model.predictor, rows.table.names, rows.has_columns)
+                return predict_in_parts(model.predictor, rows.table, steps, views, self._asked)
+            rows.declare_categories(model)
             return model.predictor.run(rows.table, steps, views, 0, self._asked)
 
     def _thinned(self, weights: Sequence[Any], ids: Sequence[Hashable] | None = None) -> NDArray[np.float32]:

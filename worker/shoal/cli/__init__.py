@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from io import TextIOWrapper
 from typing import Annotated, cast
@@ -57,6 +58,7 @@ def _options(
 def main() -> None:
     # For users' text in an ASCII locale.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads would only spin, one on each core.
     # Imports and batches make countless containers, and each collection scans them all: at the exit too.
     gc.set_threshold(_START_UP_CONTAINERS)
     gc.callbacks.append(lambda *_: gc.set_threshold(50_000))

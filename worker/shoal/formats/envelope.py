@@ -38,7 +38,9 @@ class Format(Generic[Body]):
         return len(self.migrations) + 1
 
     def pack(self, body: Body | dict[str, Any]) -> bytes:
-        packed = msgspec.msgpack.encode(body, enc_hook=_plain)  # It copies large bodies less often than `packb`.
+        packed = msgspec.msgpack.encode(
+            body, enc_hook=_plain
+        )  # It copies large bodies less often than `packb`.
         envelope = _Envelope(self.kind, self.version, _checksum(self.version, packed), packed)
         return msgspec.msgpack.encode(envelope)
 
