@@ -137,6 +137,16 @@ def test_bad_input_names_its_cause_and_teaches_nothing(cause):
     assert classifier.lessons == 0
 
 
+def test_a_class_named_by_a_subclass_of_text_is_saved(tmp_path):
+    class Name(str):
+        pass
+
+    classifier = Classifier()
+    classifier.learn_one({"x": 1}, Name("ok"))
+    classifier.save(tmp_path / "model")
+    assert Classifier.load(tmp_path / "model").predict_one({"x": 1}) == "ok"
+
+
 def test_a_saved_or_copied_classifier_goes_on_alike(tmp_path):
     classifier = trained(model=ModelSettings(max_clusters=64))
     classifier.save(path := tmp_path / "model")

@@ -38,9 +38,8 @@ class Format(Generic[Body]):
         return len(self.migrations) + 1
 
     def pack(self, body: Body | dict[str, Any]) -> bytes:
-        packed = msgspec.msgpack.encode(
-            body, enc_hook=_plain
-        )  # It copies large bodies less often than `packb`.
+        # msgspec copies large bodies less often than `packb`.
+        packed = msgspec.msgpack.encode(body, enc_hook=_plain)
         envelope = _Envelope(self.kind, self.version, _checksum(self.version, packed), packed)
         return msgspec.msgpack.encode(envelope)
 
@@ -82,7 +81,8 @@ def _plain(value: object) -> object:
     if isinstance(value, np.ndarray):
         content = value.ravel().view(np.uint8).data
         return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode([value.dtype.str, value.shape, content]))
-    return cast(np.generic, value).item()
+    # Unlike msgspec, msgpack takes a subclass of str, int or float, which a caller's label may be.
+    return value.item() if isinstance(value, np.generic) else msgpack.unpackb(msgpack.packb(value))
 
 
 def _array(code: int, data: bytes) -> np.ndarray:
