@@ -3,12 +3,12 @@
 import getpass
 import json
 import math
-import multiprocessing
 import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from shoal.config import Settings
@@ -115,10 +115,16 @@ def test_status_scores_numbers(deployment, status):
 
 
 def test_a_crash_of_the_client_that_asks_for_the_members_is_a_clear_error(kafka):
-    clients, others = Clients(Settings(brokers=kafka.address)), {*multiprocessing.active_children()}
+    clients, others = Clients(Settings(brokers=kafka.address)), {*psutil.Process().children()}
     with ThreadPoolExecutor(1) as pool, kafka.frozen():
         asking = pool.submit(group_members, clients, 60)
-        (child,) = eventually(lambda: {*multiprocessing.active_children()} - others)
+        (child,) = eventually(lambda: {*psutil.Process().children()} - others)
         child.kill()
         with pytest.raises(ShoalError, match="its coordinator failed"):
             asking.result()
+
+
+def test_asking_for_the_members_runs_no_script_of_the_working_folder(kafka, tmp_path, monkeypatch):
+    (tmp_path / "signal.py").write_text("raise SystemExit(1)")
+    monkeypatch.chdir(tmp_path)
+    assert group_members(Clients(Settings(brokers=kafka.address, name="unused")), 30) == []
