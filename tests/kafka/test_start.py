@@ -20,8 +20,20 @@ def test_unreachable_brokers_are_named():
     assert "refused" in message
 
 
-def test_a_missing_input_topic_is_named(deployment):
-    assert f"{deployment.topic('events')} does not exist" in deployment.start("topics.wait=100ms").failure()
+@pytest.mark.parametrize(
+    ("setting", "advice"),
+    [("input.events.id=id", "shoal send"), ("input.events.envelope=debezium", "first row")],
+)
+def test_a_missing_input_topic_is_named(deployment, setting, advice):
+    message = deployment.start("topics.wait=100ms", setting).failure()
+    assert f"{deployment.topic('events')} does not exist" in message
+    assert advice in message
+
+
+def test_a_missing_labels_topic_is_named_with_its_own_setting(deployment):
+    message = deployment.create().start("topics.wait=100ms", "topics.labels=absent").failure()
+    assert "absent does not exist" in message
+    assert "topics.labels" in message
 
 
 @pytest.mark.parametrize(

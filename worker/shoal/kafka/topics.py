@@ -50,8 +50,8 @@ def prepare(clients: Clients, stopping: Callable[[], bool]) -> list[tuple[str, i
     settings = clients.settings
     if settings.topics.manage and (count := settings.topics.input_partitions):
         create_missing(clients, dict.fromkeys(settings.input_roles, count))
-    advice = "Create it (`shoal send` does), or set `name` or `topics.events`."
-    counts = _wait_for(clients, settings.input_topics, "input topic", advice, stopping)
+    advice = {settings.topic(role): _input_advice(settings, role) for role in settings.input_roles}
+    counts = _wait_for(clients, advice, "input topic", stopping)
     partitions = counts[settings.topic("events")]
     wanted = own_partitions(settings, partitions)
     if settings.topics.manage:
@@ -70,7 +70,8 @@ def prepare(clients: Clients, stopping: Callable[[], bool]) -> list[tuple[str, i
 
 def wait_for_logs(clients: Clients, stopping: Callable[[], bool]) -> None:
     logs = [clients.settings.topic(role) for role in ("lessons", "snapshots")]
-    _wait_for(clients, logs, "topic", "Start the worker, and give this process its name.", stopping)
+    advice = "Start the worker, and give this process its name."
+    _wait_for(clients, dict.fromkeys(logs, advice), "topic", stopping)
 
 
 def wait_for_served(clients: Clients, stopping: Callable[[], bool]) -> None:
@@ -79,7 +80,7 @@ def wait_for_served(clients: Clients, stopping: Callable[[], bool]) -> None:
     if settings.topics.manage and not settings.serve.enabled and settings.topic("events") in counts:
         create_missing(clients, {"served": counts[settings.topic("events")]})
     advice = "Start the worker with serve.enabled=true, or create it with as many partitions as the events."
-    _wait_for(clients, [settings.topic("served")], "topic", advice, stopping)
+    _wait_for(clients, {settings.topic("served"): advice}, "topic", stopping)
 
 
 def own_partitions(settings: Settings, of_events: int) -> dict[str, int]:
@@ -156,16 +157,27 @@ def trim(clients: Clients, role: str, partition: int, offset: int) -> None:
         deleted.add_done_callback(report)
 
 
+def _input_advice(settings: Settings, role: str) -> str:
+    if getattr(settings.input, role).envelope:
+        return f"Debezium makes it with the table's first row. Insert one, or set `topics.{role}`."
+    if role == "labels":
+        return "Create it, or correct `topics.labels`."
+    return "Create it (`shoal send` does), or set `name` or `topics.events`."
+
+
 def _wait_for(
-    clients: Clients, topics: list[str], kind: str, advice: str, stopping: Callable[[], bool]
+    clients: Clients, advice: Mapping[str, str], kind: str, stopping: Callable[[], bool]
 ) -> dict[str, int]:
+    """`advice` has each topic that is awaited, with what to do if it stays away."""
     deadline, warned = time.monotonic() + clients.settings.topics.wait, False
     while True:
         counts = partition_counts(clients)
-        missing = [topic for topic in topics if topic not in counts]
+        missing = [topic for topic in advice if topic not in counts]
         if not missing:
             return counts
-        problem = f"The {kind} {missing[0]} does not exist, or this client may not see it. {advice}"
+        problem = (
+            f"The {kind} {missing[0]} does not exist, or this client may not see it. {advice[missing[0]]}"
+        )
         if stopping():
             raise InterruptedError
         if time.monotonic() > deadline:
