@@ -11,6 +11,7 @@ from jsonschema import Draft202012Validator
 from shoal.cli import app
 from tests.rig.deployment import Deployment
 from tests.rig.kafka import Cluster
+from tests.rig.tools import cache_home
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -24,6 +25,11 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"No test may be skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _temporary_cache():
+    os.environ["XDG_CACHE_HOME"] = cache_home().name
 
 
 @pytest.fixture(scope="session")

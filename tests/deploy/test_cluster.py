@@ -49,7 +49,10 @@ class Kubelet:
         mounts = mounts_of(pod, container, self.cluster.get, tempfile.mkdtemp(dir=self.folder))
 
         def local(text):
-            return text.replace("/etc/shoal", str(mounts["/etc/shoal"])).replace(f"//{NAME}:", "//127.0.0.1:")
+            for path, source in mounts.items():
+                if Path(text).is_relative_to(path):
+                    return str(source / Path(text).relative_to(path))
+            return text.replace(f"//{NAME}:", "//127.0.0.1:")
 
         program, *words = container.get("command", ["shoal"]) + container["args"]
         variables = {

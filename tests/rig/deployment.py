@@ -20,11 +20,9 @@ from confluent_kafka.admin import (
 )
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.rig.tools import free_port
+from tests.rig.tools import cache_home, free_port
 
 SHOAL = [sys.executable, "-m", "shoal"]
-_CACHE = tempfile.TemporaryDirectory(prefix="shoal-cache-")
-"""So that workers keep their waiting events out of the home folder."""
 
 
 def shoal(*arguments, check=True, env=None):
@@ -52,7 +50,7 @@ class Worker:
     def __init__(self, arguments, env=None, program=SHOAL):
         port = free_port()
         command = [*program, "run", "--metrics-port", str(port), *map(str, arguments)]
-        self._launch(command, os.environ | {"XDG_CACHE_HOME": _CACHE.name} | (env or {}), port)
+        self._launch(command, os.environ | {"XDG_CACHE_HOME": cache_home().name} | (env or {}), port)
 
     @classmethod
     def exactly(cls, command, env, port):

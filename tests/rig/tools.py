@@ -6,9 +6,23 @@ import os
 import re
 import socket
 import subprocess
+import tempfile
+from functools import cache
 from pathlib import Path
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "shoal-tools"
+_USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+CACHE = (_USER_CACHE / "shoal-tools").resolve()
+
+
+@cache
+def cache_home():
+    """A temporary XDG_CACHE_HOME, for workers' folders. It links to the user's other caches, so downloads are kept."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    home = tempfile.TemporaryDirectory(prefix="shoal-cache-")
+    for entry in _USER_CACHE.iterdir():
+        if entry.name != "shoal":
+            Path(home.name, entry.name).symlink_to(entry)
+    return home
 
 
 def cached(name, build):
