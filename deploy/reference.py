@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pydantic import ByteSize
+
 from shoal.config import Settings
 from shoal.config.described import settings_schema
 from shoal.config.section import duration_text
@@ -18,7 +20,7 @@ def metrics_page(page: str) -> str:
 
 
 def settings_page(page: str) -> str:
-    schema, defaults = settings_schema(), Settings().model_dump()
+    schema, defaults = settings_schema(), Settings()
     return _with_table(
         page, ["Setting", "Default", "Meaning"], _setting_rows(schema, defaults, schema["$defs"])
     )
@@ -37,24 +39,31 @@ def _metric_row(metric: Declaration) -> list[str]:
 
 
 def _setting_rows(
-    section: dict[str, Any], defaults: dict[str, Any], sections: dict[str, Any], prefix: str = ""
+    section: dict[str, Any], defaults: object, sections: dict[str, Any], prefix: str = ""
 ) -> Iterator[list[str]]:
     for name, field in section["properties"].items():
         if prefix + name == "input.labels":
             yield ["`input.labels.*`", "", "As `input.events.*`, for the labels topic."]
         elif "$ref" in field:
             inner = sections[field["$ref"].rpartition("/")[2]]
-            yield from _setting_rows(inner, defaults[name], sections, f"{prefix}{name}.")
+            yield from _setting_rows(inner, getattr(defaults, name), sections, f"{prefix}{name}.")
         else:
             choices = [choice for form in field.get("anyOf", [field]) for choice in form.get("enum", ())]
             listed = f"One of {', '.join(f'`{choice}`' for choice in choices)}. " if choices else ""
             meaning = " ".join(field.get("description", "").split())
-            yield [f"`{prefix}{name}`", _default(defaults[name], field), listed + meaning]
+            yield [f"`{prefix}{name}`", _default(getattr(defaults, name), field), listed + meaning]
 
 
 def _default(value: Any, field: dict[str, Any]) -> str:
-    if value in (None, (), {}):
-        return ""
-    if value and isinstance(value, int | float) and "ms|s|m|h" in json.dumps(field):
-        value = duration_text(round(1000 * value))
-    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+    is_duration = "ms|s|m|h" in json.dumps(field)
+    return "" if value in (None, (), {}) else f"`{_as_written(value, is_duration)}`"
+
+
+def _as_written(value: Any, is_duration: bool) -> str:
+    if isinstance(value, ByteSize):
+        return value.human_readable(decimal=True).replace(".0", "")
+    if is_duration and isinstance(value, tuple):
+        return f"[{', '.join(_as_written(each, is_duration) for each in value)}]"
+    if is_duration and isinstance(value, int | float):
+        return duration_text(round(1000 * value)) if value else "0"
+    return value if isinstance(value, str) else json.dumps(value)

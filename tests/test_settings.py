@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -84,3 +85,11 @@ def test_the_published_schemas_are_current():
     assert {path.name: json.loads(path.read_text()) for path in folder.iterdir()} == schemas(), (
         "run `make generated`"
     )
+
+
+def test_the_manual_shows_each_default_as_a_user_would_set_it():
+    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    shown = dict(re.findall(r"^\| `([\w.]+)` \| `(.+?)` \|", page, re.MULTILINE))
+    assert (shown["aggregates.windows"], shown["state.max_size"]) == ("[1h, 1d, 7d, 30d]", "32GB")
+    given = load_settings(None, [f"{name}={value}" for name, value in shown.items()])
+    assert given.model_dump() == load_settings(None, []).model_dump()
