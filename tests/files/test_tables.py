@@ -1,5 +1,8 @@
 """Numbers that go from the file to the model as a table."""
 
+import tracemalloc
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,7 +10,9 @@ from shoal.config import Settings
 from shoal.learners.batch import NO_TEXT
 from shoal.records.features import table_of
 from shoal.records.files import EventFile, RoleColumns
+from shoal.records.files.plain import PlainNumbers
 from tests.files.conftest import events_in
+from tests.fuzz.memory import peak_bytes
 
 
 def tables_in(path):
@@ -61,3 +66,26 @@ def test_a_table_has_what_the_rows_have(tmp_path, odd, end):
         expected = table_of(rows[start : start + 700])
         np.testing.assert_array_equal(table.numbers, expected.numbers)
         assert (table.texts, table.words.tolist()) == (expected.texts, expected.words.tolist())
+
+
+def test_columns_that_are_left_out_take_no_memory(tmp_path):
+    header = "".join(f"x{place}," for place in range(500))
+    (path := tmp_path / "in.csv").write_text(f"{header}label\n" + f"{'1,' * 499}2,a\n" * 10)
+    with EventFile(path, RoleColumns(label="label"), Settings(features={"include": ["x499"]})) as file:
+        tracemalloc.start()
+        (rows,) = file.batches(4000, as_table=True)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert rows.table.numbers.tolist() == [2] * 10
+    assert peak < 4000 * 500 * 8 / 2
+
+
+def test_long_rows_do_not_stay_in_memory(tmp_path):
+    with (copy := tmp_path / "copy").open("w") as file:
+        file.writelines(f"{row}\x1f{'word ' * 20_000}\n" for row in range(1000))
+    plain = PlainNumbers(copy, ["number", "text"])
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = peak_bytes()
+    blocks = [block[:, 0].tolist() for block in plain.blocks(700, [0])]
+    assert blocks == [list(range(700)), list(range(700, 1000))]
+    assert peak_bytes() - before < copy.stat().st_size / 3

@@ -20,6 +20,7 @@ import structlog
 from shoal.errors import ShoalError
 from shoal.records.events import RefusedError
 from tests.fuzz import files, inputs, stored
+from tests.fuzz.memory import peak_bytes
 
 TARGETS = stored.TARGETS | inputs.TARGETS | files.TARGETS
 MEMORY_BYTES = 1 << 30
@@ -43,11 +44,6 @@ def fuzz(name, cases, seed, folder):
                 error.add_note(f"{name}, seed {seed}, case {case}")
                 traceback.print_exception(error, limit=-4)
     return outcomes
-
-
-def peak_bytes():
-    """Not getrusage, whose peak includes that of the process that started this one."""
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def main(cases, seed=0, *names):

@@ -30,7 +30,7 @@ class PackedFeatures:
         if sheet.plain and in_file_order:
             places = {as_number(column): place for column, place in sheet.plain.places.items()}
             self._plain = {name: places[cell] for name, cell in cells.items() if cell in places}
-            self._blocks = sheet.plain.blocks(size)
+            self._blocks = sheet.plain.blocks(size, list(self._plain.values()))
         left = {name: cell for name, cell in cells.items() if name not in self._plain}
         types = sheet.database.sql(f"SELECT {', '.join(left.values())} FROM sheet").types if left else []
         self._packed = list(compress(left, (kind.id in ("double", "boolean") for kind in types)))
@@ -45,8 +45,7 @@ class PackedFeatures:
         features: dict[str, Column] = dict(zip(self._packed, _unpacked(columns[0]), strict=True))
         features |= zip(self._others, map(list, columns[1:]), strict=False)
         if self._plain:
-            block = next(self._blocks)
-            features |= {name: block[:size, place] for name, place in self._plain.items()}
+            features |= zip(self._plain, next(self._blocks)[:size].T, strict=True)
         return table_of_columns({name: features[name] for name in self._names}, size)
 
 

@@ -14,7 +14,8 @@ from shoal.records.scanning.tokens import ZERO
 
 MARK, QUOTE = b"\x1f\x1e"
 """The copy's separator and quote, which few cells hold. It ends with a newline, and its empty lines are no rows."""
-_CELLS_A_BLOCK = 200_000
+_CELLS_A_BLOCK, _BYTES_A_MAPPING = 200_000, 8 << 20
+_SKIPPED = -1
 _LONGEST_NUMBER = 1e15
 """One with more digits is likely a code."""
 
@@ -23,37 +24,45 @@ class PlainNumbers:
     """Finds the columns whose every cell is empty, or a number that has only one reading."""
 
     def __init__(self, copy: Path, columns: list[str]) -> None:
-        self._copy, self._are_plain = copy, np.ones(len(columns), np.bool_)
-        for _ in self.blocks(1 + _CELLS_A_BLOCK // len(columns)):
+        self._copy, self._width, slots = copy, len(columns), np.arange(len(columns))
+        for _ in self._blocks(1 + _CELLS_A_BLOCK // len(columns), slots):
             pass
-        self.places = {name: place for place, name in enumerate(columns) if self._are_plain[place]}
+        self.places = {name: place for place, name in enumerate(columns) if slots[place] != _SKIPPED}
 
-    def blocks(self, size: int) -> Iterator[Doubles]:
-        """The rows in the file's order, `size` at a time. Only the plain columns mean anything."""
+    def blocks(self, size: int, places: list[int]) -> Iterator[Doubles]:
+        """These plain columns in the file's order, `size` rows at a time."""
+        slots = np.full(self._width, _SKIPPED)
+        slots[places] = range(len(places))
+        return self._blocks(size, slots)
+
+    def _blocks(self, size: int, slots: NDArray[np.int64]) -> Iterator[Doubles]:
+        """`slots` has each column's place in a block. One that turns out not to be plain is skipped from then on."""
         start, end = 0, self._copy.stat().st_size
-        while start < end and self._are_plain.any():
-            numbers = np.empty((size, len(self._are_plain)))
-            # Mapped afresh, so that what has been read leaves the memory.
-            data = np.asarray(np.memmap(self._copy, mode="r", offset=start))
-            rows, used = _read_rows(data, numbers, self._are_plain)
-            start += used
-            yield numbers[:rows]
+        while start < end and slots.max() != _SKIPPED:
+            numbers, filled = np.empty((size, slots.max() + 1)), 0
+            while filled < size and start < end:
+                # Mapped afresh, so that what has been read leaves the memory.
+                data = np.asarray(np.memmap(self._copy, mode="r", offset=start))
+                rows, used = _read_rows(data, numbers[filled:], slots)
+                filled, start = filled + rows, start + used
+            yield numbers[:filled]
 
 
 @leaf_kernel
-def _read_rows(data: Bytes, numbers: Doubles, are_plain: NDArray[np.bool_]) -> tuple[int, int]:
+def _read_rows(data: Bytes, numbers: Doubles, slots: NDArray[np.int64]) -> tuple[int, int]:
     """Returns how many rows and bytes it took."""
     at = row = column = 0
-    while row < len(numbers) and at < len(data):
+    while row < len(numbers) and at < len(data) and (at < _BYTES_A_MAPPING or column):
         if column == 0 and data[at] == NEWLINE:
             at += 1
             continue
         end = at
-        if are_plain[column]:
-            numbers[row, column], end = _read_cell(data, at)
-            are_plain[column] = _ends_a_cell(data[end])
+        if slots[column] != _SKIPPED:
+            numbers[row, slots[column]], end = _read_cell(data, at)
+            if not _ends_a_cell(data[end]):
+                slots[column] = _SKIPPED
         at, column = _end_of_cell(data, end) + 1, column + 1
-        if column == len(are_plain):
+        if column == len(slots):
             row, column = row + 1, 0
     return row, at
 
