@@ -10,9 +10,14 @@ from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 
 import duckdb
+import numpy as np
 import zstandard
 
 from shoal.cli import app
+from shoal.config import Settings
+from shoal.learners.batch import NO_TEXT
+from shoal.records.features import table_of
+from shoal.records.files import EventFile, ReadOptions, RoleColumns
 from tests.fuzz.mutations import mutated, mutated_bytes
 
 _ROWS = [
@@ -98,7 +103,45 @@ def backtest(make, flags, folder):
     return run
 
 
+_ODD_BITS = [*'"\n\r\0\ufeff\x1e\x1f ,.eE+-0017', '""', "NA", "true"]
+
+
+def _numbers(chance):
+    """A file of numbers, with a few odd cells and lines."""
+    separator, size = chance.choice(",;\t"), chance.choice([1, 5, 256, 300])
+    spelling = chance.choice(["{}", "{:.0f}", "{:.3f}", "{:.4E}"])
+    rows = [[spelling.format(chance.gauss(0, 9)) for _ in "abc"] + ["x"] for _ in range(size)]
+    for _ in range(chance.randrange(3)):
+        odd = "".join(chance.choices(_ODD_BITS, k=chance.randrange(4)))
+        chance.choice(rows)[chance.randrange(4)] = chance.choice([odd, f'"{odd}"', f"1{odd}5"])
+    header = ["a", "b", "c", "label"]
+    rows.insert(chance.randint(0, size), chance.choice([header, [], [""] * 4]))
+    return chance.choice(["\n", "\r\n", "\r"]).join(map(separator.join, [header, *rows])).encode()
+
+
+def _texts(table):
+    return [None if word == NO_TEXT else table.texts[word] for word in table.words]
+
+
+def tables(folder):
+    """DuckDB alone reads the rows, while a kernel reads the table's plain numbers. They must agree."""
+
+    def run(chance):
+        (path := folder / "in.csv").write_bytes(_numbers(chance))
+        lists = chance.choice([{}, {"exclude": ["a"]}, {"categories": ["b"]}, {"numbers": ["c"]}])
+        options = chance.choice([None, None, ReadOptions(decimal=","), ReadOptions(missing=("1", "NA"))])
+        limit, size = chance.choice([None, None, 3, 256]), chance.choice([5, 128, 256])
+        with EventFile(path, RoleColumns("label"), Settings(features=lists), options, limit) as file:
+            expected = [table_of([event.features for event in rows.events]) for rows in file.batches(size)]
+            for rows, table in zip(file.batches(size, as_table=True), expected, strict=True):
+                np.testing.assert_array_equal(rows.table.numbers, table.numbers)
+                assert _texts(rows.table) == _texts(table)
+
+    return run
+
+
 TARGETS = {
+    "csv-tables": tables,
     "csv-files": partial(backtest, delimited, ["", _LATE]),
     "json-files": partial(backtest, json_lines, ["", _LATE]),
     "parquet-files": partial(backtest, parquet, ["", _LATE]),
