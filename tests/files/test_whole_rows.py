@@ -121,6 +121,13 @@ def test_lines_that_are_left_out_or_joined_are_noted(read):
     assert "Line 3 and the next are read as one row" in notes[1]
 
 
+def test_a_class_given_as_the_label_does_not_make_its_row_the_header(read):
+    with pytest.raises(ShoalError, match=r"no column 'fraud'\. It has 'amount', 'outcome'"):
+        read("amount,outcome\n1,ok\n2.5,fraud\n3,ok\n", label="fraud")
+    for groups in "Kind,Sales,", "Kind,Sales,Sales":
+        assert examples(read(f"{groups}\nlabel,2023,2024\na,1,2\n")) == [({"2023": 1, "2024": 2}, "a")]
+
+
 def test_zstd_is_read_to_its_last_frame_and_refused_when_cut(read):
     packed = zstandard.compress(b"x,label\n1,a\n") + zstandard.compress(b"2,b\n")
     assert examples(read(packed)) == [({"x": 1}, "a"), ({"x": 2}, "b")]

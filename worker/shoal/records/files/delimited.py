@@ -16,6 +16,7 @@ from shoal.records.files.sheet import FileColumn, FileSheet, UnreadableError, pa
 _Suspects = dict[int, list[list[str]]]
 _HEADER_WITHIN, _LINES_A_BLOCK, _MOST_SUSPECTS = 50, 256, 10_000
 _MARK, _QUOTE = chr(MARK), chr(QUOTE)
+_NUMBER = re.compile(r"-?[\d.,]+")
 _COPY = (
     f"auto_detect = false, header = false, hive_partitioning = false, delim = '{_MARK}', "
     rf"quote = '{_QUOTE}', escape = '{_QUOTE}', new_line = '\n', buffer_size = 2100000, parallel = false"
@@ -73,11 +74,22 @@ def _find_header(lines: list[str], label: str) -> _Header:
         rows = [_Header(records.line_num, separator, list(map(str.strip, cells))) for cells in records]
         width = max(len(row.names) for row in rows)
         full = [row for row in rows if 2 * sum(map(bool, row.names)) >= max(width, 3)]
-        labelled += [row for row in full if label in map(normalised, row.names)]
+        labelled += [row for row in full if label in map(normalised, row.names) and not _is_data(row, full)]
         guesses += [row for row in full if len(row.names) == width]
     if not labelled + guesses:
         raise UnreadableError("It has no header of columns separated by commas, semicolons, tabs or bars.")
     return min(labelled or guesses, key=lambda header: (header.line, -len(header.names)))
+
+
+def _is_data(row: _Header, rows: list[_Header]) -> bool:
+    """A row with a number, under a row that names every column. It is no header, even if --label names its class."""
+    above = [each.names for each in rows if each.line < row.line and len(each.names) == len(row.names)]
+    return any(map(_NUMBER.fullmatch, row.names)) and any(map(_are_names, above))
+
+
+def _are_names(cells: list[str]) -> bool:
+    """Not a row that groups the columns: it has gaps or repeats. Only an index, which comes first, needs no name."""
+    return all(cells[1:]) and len(set(cells)) == len(cells) and not any(map(_NUMBER.fullmatch, cells))
 
 
 def _clean_text(
