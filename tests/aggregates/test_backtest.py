@@ -41,6 +41,7 @@ def test_a_shuffled_file_is_learned_in_order_of_time_as_in_python(bursts, tmp_pa
     [
         (BY, "needs --time"),
         (("--time=time", "--set", "aggregates.by=crad"), "no row has a feature of that name"),
+        (("--time=time", *BY, "--entity=card"), "has a role such as --entity"),
         (("--time=time", *BY, "--set", "features.exclude=card"), "leaves out"),
     ],
 )

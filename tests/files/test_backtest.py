@@ -226,6 +226,7 @@ REFUSED = {
     "Give --time": ["--set", "labels.default=0"],
     "is the input file": ["--report", "in.csv"],
     "same name": ["--save", "kept"],
+    "give /dev/stdout": ["--report", "-"],
     "Cannot write nowhere/out": ["--save", "nowhere/out"],
     "'3' is not in forecast.order": [*FORECAST, "--set", "forecast.order=[0, 1, 2]"],
 }
@@ -238,3 +239,8 @@ def test_a_refusal_names_its_cause_and_spoils_no_file(command, saved, tmp_path, 
         command("backtest", saved(PANEL), "--output", "kept", *REFUSED[cause])
     assert (tmp_path / "kept").read_text() == "earlier"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "kept"]
+
+
+def test_a_list_given_as_one_missing_text_is_noted(backtest):
+    notes = backtest([{"x": -999, "label": "a"}], "--missing", "NA,-999")["notes"]
+    assert "NA,-999 is read as one text" in notes

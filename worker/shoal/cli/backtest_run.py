@@ -43,7 +43,7 @@ class Setup:
     """What a backtest of any source begins with. `sides` are the settings, and then those of --against."""
 
     def __init__(self, sides: list[Settings], start_from: Path | None, paths: OutputOptions) -> None:
-        _check_distinct(paths)
+        _check_names(paths)
         mention_compiling()
         share_compiling(sides[0])
         self.sides, self.watches_drift = sides, bool(paths.report)
@@ -135,7 +135,9 @@ def _latest_only(
             write([msgspec.Raw(log.readline()[:-1])])
 
 
-def _check_distinct(paths: OutputOptions) -> None:
+def _check_names(paths: OutputOptions) -> None:
+    if Path("-") in astuple(paths):
+        raise ShoalError("An output cannot be named -. For standard output, give /dev/stdout.")
     named = [path.resolve() for path in astuple(paths) if path and not path.is_char_device()]
     if len(set(named)) < len(named):
         raise ShoalError("Two outputs have the same name. Give each its own.")

@@ -84,6 +84,9 @@ class TableOptions:
             label, self.id, self.entity, self.period, self.time, self.label_time, self.weight, self.learn
         )
         missing = tuple(self.missing or ReadOptions.missing)
+        for text in missing:
+            if "," in text:
+                note(f"--missing {text} is read as one text. For several, give --missing for each.")
         options = ReadOptions(self.decimal, self.date_format, self.encoding, missing, self.quotes)
         include = split_patterns(*self.include or ()) or settings.features.include
         exclude = settings.features.exclude + split_patterns(*self.exclude or ())

@@ -180,7 +180,10 @@ class Backtest:
     def _require_keys(self) -> None:
         for name, count in self.history.keyless.items() if self.history else ():
             if count >= self.counts["answered"] > 0:
-                raise ShoalError(f"aggregates.by names {name!r}, but no row has a feature of that name.")
+                raise ShoalError(
+                    f"aggregates.by names {name!r}, but no row has a feature of that name. "
+                    "A column that is excluded, or has a role such as --entity, is no feature."
+                )
 
     def _after_warm_up(self, rows: Replayed) -> list[Label | None]:
         """The labels to score by, None in the warm-up. Forecasts are scored from the first later row's period."""
