@@ -72,6 +72,16 @@ def test_a_weight_counts_as_that_many_lessons():
     assert given[2000:, 1].mean() == pytest.approx(8, abs=0.5)
 
 
+def test_weights_below_one_keep_the_same_rows_however_they_are_given():
+    rows, labels, weights = FRAME[:200].to_dict("records"), MINUTES[:200].tolist(), [1] * 100 + [1, 0.5] * 50
+    whole, cut = Regressor(), Regressor()
+    whole.learn_many(rows, labels, weights)
+    cut.learn_many(rows[:100], labels[:100])
+    for row, label, weight in zip(rows[100:], labels[100:], weights[100:], strict=True):
+        cut.learn_one(row, label, weight=weight)
+    assert cut.estimate_one(rows[0]) == whole.estimate_one(rows[0])
+
+
 def test_reasons_name_the_causes_in_the_labels_unit():
     model, row = trained(), {"km": 10, "idle": 2, "day": "Sun"}
     changes = {effect.feature: effect.change for effect in model.effects_one(row)}

@@ -217,3 +217,17 @@ def test_stray_labels_give_way_to_real_classes_in_any_batching_and_in_the_log(la
     for lesson in (lesson for block in run.lesson_log for lesson in unpack_lessons(block)):
         replica.learn(lesson)
     assert replica.pack() == run.model.pack()
+
+
+def test_a_new_class_does_not_inherit_the_sequences_of_a_forgotten_one():
+    chance = random.Random(0)
+    labels = [label for _ in range(8) for label in (*chance.choices("ab", k=6), "old", "next")]
+    labels += [*chance.choices("ab", k=2100), "new"]
+    first, second = (
+        Run(horizon=2, max_classes=3, scenarios=20).send(
+            history([after if it == "next" else it for it in labels])
+        )[-1]
+        for after in "ab"
+    )
+    assert first["probabilities"][0] == pytest.approx(second["probabilities"][0], abs=0.02)
+    assert not any("new" in scenario["classes"] for scenario in first["scenarios"])

@@ -180,6 +180,25 @@ def test_an_input_takes_the_place_of_those_that_have_gone():
     assert errors(forecasts(truth + noise(1300), 2, inputs, ahead=["price"]), truth).mean() < 1.5
 
 
+def test_a_category_takes_the_place_of_those_that_have_gone():
+    offers = np.where(noise(1300, seed=3) > 0.5, "sale", "none")
+    offers[:6] = list("abcdef")
+    truth = 50 + 30 * (offers == "sale")
+    assert errors(forecasts(truth + noise(1300), 2, {"offer": offers}, ahead=["offer"]), truth).mean() < 2
+
+
+def test_lessons_do_not_see_the_future_of_an_input_that_is_no_longer_known_ahead():
+    load = noise(1200, seed=3)
+    labels = 50 + 10 * load + noise(1200)
+    events = [
+        it | {"features": {"load": x}} for it, x in zip(history(labels.tolist()), load.tolist(), strict=True)
+    ]
+    events[0]["ahead"] = [{"load": x} for x in load[1:3].tolist()]
+    said = Run(horizon=2, target="number").send(events)[-401:-1]
+    low, _, high = np.transpose([list(it["quantiles"][0].values()) for it in said])
+    assert np.mean((low < labels[-400:]) & (labels[-400:] < high)) > 0.75
+
+
 def test_the_day_of_the_month_is_learned():
     days = pd.date_range("2020-01-01", periods=700)
     truth = 100 + 3 * wave(7, 700) + 20 * (days.day == 15)

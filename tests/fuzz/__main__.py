@@ -2,8 +2,7 @@
 
 A target prepares in a folder of its own, and returns a function that runs one case. That must end in a clear refusal,
 or in sound answers. It prints how many did each, and each fault once. Kernels check their bounds too under
-`NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=ANOTHER_FOLDER`, except that the regressor's then fails on a view of an
-empty table, which it never reads.
+`NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=ANOTHER_FOLDER`.
 """
 
 import faulthandler

@@ -54,7 +54,7 @@ def later_release(tmp_path_factory):
         '    "shoal.learners.experts.tallies",',
     )
     novelty = '    novelty: Annotated[Floats, Array(("classes",), SHARE, fill=0.5)]'
-    insert(learners / "experts/priors.py", "    sequels: ", novelty)
+    insert(learners / "experts/priors.py", "    transitions: ", novelty)
     insert(learners / "settings.py", "    grid_intervals: ", "    patience: int = 7")
 
     def python(*arguments, cwd):

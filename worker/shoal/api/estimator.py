@@ -41,7 +41,7 @@ class Estimator:
         self.model, self.features = model or ModelSettings(), features or FeatureTypes()
         self._learned = Model.empty(ClassifierSettings.of(self.model, self.features), self._target)
         self._singles, self._lock = SingleRows(), threading.Lock()
-        self._weighed = 0
+        self._rows_taught = 0
 
     @property
     def lessons(self) -> int:
@@ -61,6 +61,8 @@ class Estimator:
         with self._lock:
             if weight != 1:
                 weight = float(self._thinned([weight], None if id is None else [id])[0])
+            else:
+                self._rows_taught += 1
             self._singles.teach(self._learned.predictor, x, label, id, weight)
 
     def explain_one(self, x: Mapping[Any, Any], features: int = 5) -> dict[str, float]:
@@ -146,6 +148,8 @@ class Estimator:
             if weights is not None:
                 weights = self._thinned(values_of(weights, rows.size, "weights"))
                 steps = without_weightless(steps._replace(weights=weights[places]))
+            elif action & LEARN:
+                self._rows_taught += rows.size
             model = self._current()
             if not action & LEARN:
                 require_known_features(model.predictor, rows.table.names, rows.has_columns)
@@ -156,8 +160,8 @@ class Estimator:
     def _thinned(self, weights: Sequence[Any], ids: Sequence[Hashable] | None = None) -> NDArray[np.float32]:
         """Rows without ids are numbered as they come, as in a backtest."""
         checked = checked_weights(weights)
-        first, self._weighed = self._weighed, self._weighed + len(checked)
-        return thinned(checked, keys_of(map(str, ids or range(first, self._weighed))))
+        first, self._rows_taught = self._rows_taught, self._rows_taught + len(checked)
+        return thinned(checked, keys_of(map(str, ids or range(first, self._rows_taught))))
 
 
 def _with_late_lessons(rows: NDArray[np.int32], delay: int) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:

@@ -1,7 +1,7 @@
 """A softmax regression for each step, in two versions: its latest weights, and their average over time.
 
 Beside a weight for each class, an input has one for staying in the present class and one for moving up the
-order. Those two rewrite what was learned about one class over to the others.
+order. Those two carry what was learned about one class over to the others.
 """
 
 import math

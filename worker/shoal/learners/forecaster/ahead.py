@@ -8,7 +8,7 @@ from shoal.kernels.arrays import Bytes, Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, Lanes, clip, every, load, only, store
 from shoal.learners.forecaster.context import find_rows
-from shoal.learners.forecaster.encoding import CALENDAR, TEXT_SCORE, add_linear, feature_at
+from shoal.learners.forecaster.encoding import CALENDAR, TEXT_SCORE, add_linear, feature_at, tagged
 from shoal.learners.forecaster.features import key_of
 from shoal.learners.forecaster.memory import FEATURE_BYTES, AheadWeights, InputRows, Workspace
 from shoal.learners.forecaster.shares import add_scaled
@@ -29,7 +29,8 @@ def read_inputs(
         key, score, magnitude = feature_at(told, at)
         value = _CALENDAR_VALUE if score == TEXT_SCORE and magnitude == CALENDAR else 1.0
         keys[count], values[count] = key_of(_VALUE, key, magnitude), value
-        keys[count + 1], values[count + 1] = key_of(_CROSSED, key, 256 * current + magnitude), value / 2
+        crossed = tagged(key_of(_CROSSED, key, 256 * current + magnitude), current)
+        keys[count + 1], values[count + 1] = crossed, value / 2
         count = add_linear(key, score, keys, values, count + 2)
     find_rows(cells, keys[:count], learning)
     return count
@@ -60,6 +61,6 @@ def learn(model: AheadWeights, inputs: int, truth: int, errors: Floats, work: Wo
 
 @inlined
 def _precision(model: AheadWeights, row: int, at: int) -> Lanes:
-    """The prior has heavy tails: a weight that is pushed one way again and again gathers pace."""
+    """The prior has heavy tails: a weight that is pushed one way again and again moves ever faster."""
     weights = load(model.weights, (row, at))
     return load(model.curvatures, (row, at)) + 1.0 / (weights * weights * _TAIL + 1.0)

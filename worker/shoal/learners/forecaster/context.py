@@ -15,12 +15,14 @@ from shoal.learners.forecaster.encoding import (
     add_linear,
     feature_at,
     row_to_learn,
+    tagged,
 )
 from shoal.learners.forecaster.features import key_of
 from shoal.learners.forecaster.history import FEATURES, History, class_at, inputs_ahead
 from shoal.learners.forecaster.memory import (
     FEATURE_BYTES,
     FIRST_CLASS,
+    KEYS,
     NO_CLASS,
     PATTERNS,
     InputRows,
@@ -34,6 +36,8 @@ from shoal.learners.forecaster.shares import likeliest, total_of
 _RECENT_PERIODS, _USUAL_PERIODS, _LASTING_PERIODS = 6, 30, 64
 # Kinds of input, beside LINEAR and the patterns.
 _BIN, _CROSSED, _PATTERN, _RECENT, _LASTING, _SHARE, _CHANGE, _MOVE = range(2, 10)
+_STREAK_PLACE = 4
+"""Among the patterns, the one whose fact is no class."""
 
 
 class Context(NamedTuple):
@@ -102,7 +106,7 @@ def weighted_sum(weights: Floats, context: Context, where: tuple[int, ...]) -> L
 def find_rows(cells: InputRows, keys: Integers, learning: bool) -> None:
     """Replace each key by its row. An unknown key gets a new row while `learning`, and else row 0."""
     for place in range(len(keys)):
-        row = int(cells.rows[keys[place]])
+        row = int(cells.rows[keys[place] & (KEYS - 1)])
         keys[place] = row_to_learn(cells, keys[place]) if learning and not row else row
 
 
@@ -141,7 +145,8 @@ def _add_patterns(
     ended = class_at(labels, streak, guessing)
     facts = (0, 0, last, 128 * last + before, doublings, ended, modes[0], modes[1])
     for place in range(PATTERNS):
-        keys[place] = key_of(_PATTERN, 128 * place + (current if place else 0), facts[place])
+        present, others = current if place else 0, 0 if place == _STREAK_PLACE else facts[place]
+        keys[place] = tagged(key_of(_PATTERN, 128 * place + present, facts[place]), 128 * others + present)
         values[place] = 1
     return PATTERNS
 
@@ -150,7 +155,7 @@ def _add_patterns(
 def _add_shares(kind: int, shares: Floats, factor: float, keys: Integers, values: Floats, count: int) -> int:
     for slot in range(FIRST_CLASS, len(shares)):
         if shares[slot]:
-            keys[count], values[count] = key_of(kind, slot, 0), shares[slot] * factor
+            keys[count], values[count] = tagged(key_of(kind, slot, 0), slot), shares[slot] * factor
             count += 1
     return count
 
@@ -162,7 +167,10 @@ def _add_features(features: Bytes, current: int, keys: Integers, values: Floats,
         key, score, magnitude = feature_at(features, at)
         quarters = 0 if score == TEXT_SCORE else min(max((score - MIDDLE) * 4 // PER_DEVIATION, -8), 8)
         keys[count], values[count] = key_of(_BIN, key, quarters), 1
-        keys[count + 1], values[count + 1] = key_of(_CROSSED, key, 256 * current + magnitude), 1
+        keys[count + 1], values[count + 1] = (
+            tagged(key_of(_CROSSED, key, 256 * current + magnitude), current),
+            1,
+        )
         count = add_linear(key, score, keys, values, count + 2)
     return count
 

@@ -6,7 +6,7 @@ from shoal.kernels.arrays import Bytes, Doubles, Floats, Integers
 from shoal.kernels.compiled import inlined, part
 from shoal.kernels.spans import write_integer
 from shoal.learners.forecaster.features import LARGEST_NUMBER, HashedFeatures, Keys, key_of
-from shoal.learners.forecaster.memory import FEATURE_BYTES, ROWS, InputRows
+from shoal.learners.forecaster.memory import FEATURE_BYTES, KEYS, ROWS, InputRows
 from shoal.learners.forecaster.records import MONTH
 
 TEXT_SCORE = 0
@@ -32,12 +32,21 @@ def add_linear(key: int, score: int, keys: Integers, values: Floats, count: int)
     return count + (score != TEXT_SCORE)
 
 
+@inlined
+def tagged(key: int, classes: int) -> int:
+    """The key of an input that is about classes, so that its weights can be forgotten with any of them."""
+    return key + KEYS * classes
+
+
 @part
-def row_to_learn(cells: InputRows, key: int) -> int:
+def row_to_learn(cells: InputRows, tagged_key: int) -> int:
     """Give a key a row if it has none. Once all are taken, it shares one."""
+    classes, key = divmod(tagged_key, KEYS)
     if cells.rows[key] == 0:
         full = cells.used.rows == ROWS
         cells.rows[key] = 1 + key % (ROWS - 1) if full else cells.used.rows
+        if not full:
+            cells.classes[cells.used.rows] = classes
         cells.used.shared += full
         cells.used.rows += not full
     return int(cells.rows[key])

@@ -132,6 +132,8 @@ class InputRows(NamedTuple):
     """By key. Row 0 is for keys never learned from, and stays zero."""
     scales: Annotated[Doubles, Array(("rows", 3), Values("f8", -1e305, 1e305))]
     """A numeric feature's count, mean and variance."""
+    classes: Annotated[NDArray[np.uint32], Array(("rows",), Values("u4", 0, 128**3))]
+    """The slots of up to three classes that the input is about, as digits of base 128."""
 
 
 class Additive(NamedTuple):

@@ -59,8 +59,8 @@ def learn(
     squared = dot(hidden_errors, hidden_errors)
     for place in range(len(context.rows)):
         row, value = context.rows[place], context.values[place]
-        pace = _step_size(model.input_effort, row, squared * value * value)
-        add_scaled(model.inputs[row], hidden_errors, _INPUT_RATE * value * pace)
+        step_size = _step_size(model.input_effort, row, squared * value * value)
+        add_scaled(model.inputs[row], hidden_errors, _INPUT_RATE * value * step_size)
 
 
 @inlined

@@ -27,8 +27,8 @@ PATIENCE = 4
 TAIL_REACH = 10.0
 SCALE_HORIZON = 1000.0
 RECENT_HORIZON = 50.0
-CALM = 0.25
-"""Where the recent errors are less than this part of the scale, it hurries after them."""
+FALLEN_SHARE = 0.25
+"""Where the recent errors are less than this part of the scale, it follows them faster."""
 LEVEL_RATE = 0.05
 FLOOR_SHARE = 0.12
 NARROW_RUN, RUN_LABELS = 1 / 3, 12
@@ -148,12 +148,14 @@ def follow(own: LabelStatistics, label: float, centre: float) -> None:
     state, lessons, error = own.state, own.state.age, abs(label - centre)
     if error > SURPRISING * state.scale > 0:
         error, state.last_surprise = min(error, max(state.last_surprise, SURPRISING * state.scale)), error
-    youth = 3 / max(lessons, 3)
-    has_calmed = state.recent_scale < CALM * state.scale and not has_floor(own)
-    state.scale += (error - state.scale) * max(youth, 1 / (RECENT_HORIZON if has_calmed else SCALE_HORIZON))
-    state.recent_scale += (error - state.recent_scale) * max(youth, 1 / RECENT_HORIZON)
+    early_rate = 3 / max(lessons, 3)
+    has_fallen = state.recent_scale < FALLEN_SHARE * state.scale and not has_floor(own)
+    state.scale += (error - state.scale) * max(
+        early_rate, 1 / (RECENT_HORIZON if has_fallen else SCALE_HORIZON)
+    )
+    state.recent_scale += (error - state.recent_scale) * max(early_rate, 1 / RECENT_HORIZON)
     state.first_scale = state.first_scale or state.scale
-    state.level += (label - state.level) * max(youth, LEVEL_RATE)
+    state.level += (label - state.level) * max(early_rate, LEVEL_RATE)
     state.floor_share += ((label == state.floor) - state.floor_share) / min(lessons + RANKED, KEPT)
     if label < state.floor or lessons - state.floor_seen > KEPT:
         state.floor, state.floor_share = label, 0.0

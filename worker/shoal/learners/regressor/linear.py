@@ -30,7 +30,7 @@ TERM_VARIANCE = 2.0
 SLOPE_NOISE = 1e-7
 INTERCEPT_NOISE = 1e-5
 CATEGORY_NOISE = 1e-4
-YOUTH_NOISE = 2.0
+EARLY_NOISE = 2.0
 EXCESS_NOISE = 1e-3
 MOST_LEVERAGE = 64.0
 """A row whose numbers lie farther out than this tells less, not more."""
@@ -86,14 +86,20 @@ def consult(own: Linear, memory: Memory, event: Record) -> float:
 @inlined
 def _sparse_inputs(own: Linear, memory: Memory, event: Record) -> tuple[SparseRows, SparseRows, SparseRows]:
     """The further features, the categories and the terms. Without a vocabulary, no term is read."""
-    reading, features = memory.vocabulary.readings[0], memory.core.features
+    features = memory.core.features
     first = min(features, MOST_JOINT - 1)
+    terms = SparseRows(own.by_feature, event.places[:0], event.inputs[:0], TERM_VARIANCE)
+    if memory.core.vocabularies:
+        reading = memory.vocabulary.readings[0]
+        terms = SparseRows(
+            own.by_term[0], reading.slots[: event.term_count], reading.values[:], TERM_VARIANCE
+        )
     return (
         SparseRows(own.by_feature, event.places[first:features], event.inputs[first:], FEATURE_VARIANCE),
         SparseRows(
             own.by_category, event.categories[1 : event.category_count], event.ones[:], CATEGORY_VARIANCE
         ),
-        SparseRows(own.by_term[0], reading.slots[: event.term_count], reading.values[:], TERM_VARIANCE),
+        terms,
     )
 
 
@@ -116,7 +122,7 @@ def teach(
     gain = 1 / (noise + variance + joint * (1 + joint / MOST_LEVERAGE))
     for inputs in sparse:
         _move_sparse(inputs, error, gain, CATEGORY_NOISE + EXCESS_NOISE * excess_error)
-    drift = SLOPE_NOISE + YOUTH_NOISE / (state.age + 10) ** 2 + EXCESS_NOISE * excess_error**2
+    drift = SLOPE_NOISE + EARLY_NOISE / (state.age + 10) ** 2 + EXCESS_NOISE * excess_error**2
     for row in range(size):
         own.slopes[row] += own.gains[row] * gain * error
         if own.gains[row]:

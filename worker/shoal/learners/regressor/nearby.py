@@ -1,4 +1,4 @@
-"""What the nearest clusters say: each remembers its lessons' labels, and how far the centre missed them."""
+"""The nearest clusters' opinions: each remembers its lessons' labels, and how far the centre missed them."""
 
 from typing import Annotated, NamedTuple
 
@@ -30,7 +30,9 @@ class Nearby(NamedTuple):
 
 
 @inlined
-def consult(own: Nearby, memory: Memory, event: Record, centre: float, scale: float, says: Floats) -> None:
+def consult(
+    own: Nearby, memory: Memory, event: Record, centre: float, scale: float, opinions: Floats
+) -> None:
     """Write four opinions, in scales from the centre.
 
     They are the neighbours' label, the recent neighbours' error, the label of a near twin, and the neighbours'
@@ -47,10 +49,10 @@ def consult(own: Nearby, memory: Memory, event: Record, centre: float, scale: fl
     nearness = found_lanes(event) / (load(event.distances, 0) / (own.usual_distance[0] + 1e-9) + TOUCHING)
     recent = nearness / (1.0 + ages / RECENCY)
     twins = recent * nearness
-    says[0] = total(votes * labels) / (total(votes) + 1e-9)
-    says[1] = total(recent * errors) / (total(recent) + 1.0)
-    says[2] = total(twins * labels) / (total(twins) + TWIN_PRIOR)
-    says[3] = total(votes * absolute(errors)) / (total(votes) + 1e-9)
+    opinions[0] = total(votes * labels) / (total(votes) + 1e-9)
+    opinions[1] = total(recent * errors) / (total(recent) + 1.0)
+    opinions[2] = total(twins * labels) / (total(twins) + TWIN_PRIOR)
+    opinions[3] = total(votes * absolute(errors)) / (total(votes) + 1e-9)
 
 
 @inlined

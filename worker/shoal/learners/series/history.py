@@ -29,9 +29,8 @@ _RING = ("latest", "mark", "first", "opened", "capacity", "inputs", "kept", "kep
 _STATE = ("short", "long", "search_in", "negative", "has_leap", "leap")
 _MEASURES = ("leap_label", "below", "above", "compared")
 _HEAD = np.dtype([*((name, "i8") for name in _RING + _STATE), *((name, "f8") for name in _MEASURES)])
-_INPUT = np.dtype(
-    [("name", "u2"), ("word", "u2"), ("lead", "u1"), ("lag", "u1"), ("sparse", "u2"), ("idle", "u4")]
-)
+_INPUT_BYTES = ("lead", "lag", "sparse", "unannounced")
+_INPUT = np.dtype([("name", "u2"), ("word", "u2"), *((name, "u1") for name in _INPUT_BYTES), ("idle", "u4")])
 _HEAD_WORDS = _HEAD.itemsize // 8
 _FRONT_WORDS = _HEAD_WORDS + CANDIDATES + MOST_INPUTS * _INPUT.itemsize // 8
 

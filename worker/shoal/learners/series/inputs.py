@@ -15,6 +15,8 @@ from shoal.learners.series.windows import Window, dot, invert, mean, read
 RELATIVE, CERTAINTY, _SCALE, _PRIOR, _UNEXPLAINED, _SQUARES, _SLOPE = range(7)
 _MOST_CATEGORIES = 6
 """Of one input, so that an id leaves room for others."""
+_MOST_UNANNOUNCED = 255
+"""After this many values with none in advance, an input is only a feature, and lessons no longer see its future."""
 _FITTED_PERIODS = 700
 
 
@@ -31,8 +33,11 @@ def write(history: SeriesHistory, told: HashedFeatures, period: int, step: int) 
         while at < len(told.names) and told.names[at] != each.name:
             at += 1
         if at < len(told.names):
-            history.ring[1 + column, slot] = told.words[at] == each.word if each.word else told.numbers[at]
-            each.lead, each.idle = max(each.lead, step), 0
+            is_told = told.words[at] == each.word or not each.word
+            history.ring[1 + column, slot] = is_told if each.word else told.numbers[at]
+            each.idle = 0 if is_told else each.idle
+            each.unannounced = each.unannounced + 1 if each.lead and not step else 0
+            each.lead = max(each.lead, step) if each.unannounced < _MOST_UNANNOUNCED else 0
     return fits
 
 
@@ -40,19 +45,22 @@ def write(history: SeriesHistory, told: HashedFeatures, period: int, step: int) 
 def _admit(history: SeriesHistory, name: int, word: int, step: int) -> bool:
     """Give an input a column if it has none. Returns False if all are taken.
 
-    An input that has left the history gives up its column. So does a feature, to an input that is known in advance.
+    A number or a category that has left the history gives up its column. So does a feature, to an input that is
+    known in advance.
     """
     head, free, categories = history.head, history.head.inputs, 0
     for column in range(head.inputs):
         each = history.inputs[column]
         if each.name == name and each.word == word:
             return True
-        categories += each.name == name
-        gives_way = each.idle > head.capacity or (step > 0 and each.lead == 0)
-        free = column if head.inputs == MOST_INPUTS and gives_way else free
+        has_left = each.idle > head.capacity
+        categories += each.name == name and not has_left
+        gives_way = head.inputs == MOST_INPUTS and (has_left or (step > 0 and each.lead == 0))
+        free = column if gives_way or (has_left and each.name == name) else free
     if free < MOST_INPUTS and categories < _MOST_CATEGORIES:
         each, head.inputs = history.inputs[free], max(head.inputs, free + 1)
         each.name, each.word, each.lead, each.lag, each.sparse, each.idle = name, word, step, 0, 0, 0
+        each.unannounced = 0
         history.ring[1 + free, : head.capacity] = 0 if word else math.nan
     return bool(free < MOST_INPUTS or categories >= _MOST_CATEGORIES)
 

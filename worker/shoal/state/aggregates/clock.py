@@ -4,12 +4,12 @@ from shoal.kernels.arrays import Integers
 from shoal.kernels.compiled import inlined
 from shoal.state.aggregates.rows import (
     CLOCK,
-    DOUBTS,
     FADED,
     LANDED,
     LAST_EVENT,
     LEFT,
     MISDATED,
+    OUTLYING,
     PREVIOUS,
     Arrays,
     note,
@@ -17,7 +17,7 @@ from shoal.state.aggregates.rows import (
 
 LEAP_MS = 8 * 86_400_000
 """The longest step forward that one event may take. Weekly data stays within it."""
-WITNESSES = 16
+CONFIRMING_EVENTS = 16
 """This many events in a row take any step."""
 _TOLERATED_MS = 60_000
 
@@ -30,7 +30,7 @@ def latest(counters: Integers) -> int:
 @inlined
 def present(counters: Integers) -> int:
     """The date of a label: the latest time, unless the events may be coming back from a leap."""
-    is_back = counters[DOUBTS] and counters[PREVIOUS] < counters[LANDED]
+    is_back = counters[OUTLYING] and counters[PREVIOUS] < counters[LANDED]
     return int(counters[PREVIOUS]) if is_back else latest(counters)
 
 
@@ -41,18 +41,21 @@ def believed(counters: Integers, time: int, idle: int) -> int:
     # An old event is usual, but one from before the latest leap says that the leap was wrong.
     oldest = LEAP_MS if time < counters[LANDED] else max(idle, LEAP_MS)
     if not time or (counters[CLOCK] and not -oldest <= time - now <= LEAP_MS):
-        counters[DOUBTS] += time != 0
-        if counters[DOUBTS] < WITNESSES and max(0, counters[LEFT] - LEAP_MS) < time < counters[LANDED]:
+        counters[OUTLYING] += time != 0
+        if (
+            counters[OUTLYING] < CONFIRMING_EVENTS
+            and max(0, counters[LEFT] - LEAP_MS) < time < counters[LANDED]
+        ):
             counters[PREVIOUS] = time
             return time
-        if not time or counters[DOUBTS] < WITNESSES:
+        if not time or counters[OUTLYING] < CONFIRMING_EVENTS:
             counters[MISDATED] += 1
             return now
         counters[LEFT], counters[LANDED] = now, time * (time > now)
         counters[CLOCK] = counters[PREVIOUS] = time
     # The clock is the latest time that two events in a row have reached.
     counters[CLOCK] = max(counters[CLOCK], min(time, counters[PREVIOUS]))
-    counters[PREVIOUS], counters[DOUBTS] = time, 0
+    counters[PREVIOUS], counters[OUTLYING] = time, 0
     return time
 
 

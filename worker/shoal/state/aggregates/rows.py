@@ -11,7 +11,7 @@ from shoal.kernels.compiled import inlined, leaf_kernel, part
 from shoal.state.entries import LENGTH, LIVE, NOWHERE, Entries, find, link, unlink
 
 # Further places in the index's counters.
-FREE, HAND, NOTED, IDLED, CROWDED_OUT, MISDATED, CLOCK, PREVIOUS, DOUBTS, LEFT, LANDED = range(4, 15)
+FREE, HAND, NOTED, IDLED, CROWDED_OUT, MISDATED, CLOCK, PREVIOUS, OUTLYING, LEFT, LANDED = range(4, 15)
 COUNTERS = 15
 FADED, LAST_EVENT = 0, 1
 SWEPT_PER_KEY = 2
