@@ -81,3 +81,8 @@ def test_the_positive_class_may_be_the_label_itself(kind):
     model = trained((FRAME.amount > 0).astype(kind), decision=Decision(kind(1), 0.05))
     assert (model.predict_many(FRAME) == (model.predict_proba_many(FRAME).T.loc[kind(1)] >= 0.05)).all()
     assert model.predict_many(FRAME).sum() > (model.predict_proba_many(FRAME).T.loc[kind(1)] >= 0.5).sum()
+
+
+def test_a_label_that_could_not_be_saved_is_refused():
+    with pytest.raises(ValueError, match="surrogates"):
+        Classifier().learn_one({"x": 1}, "\ud800")

@@ -94,6 +94,8 @@ def _label_from(value: object) -> Label | None:
         value = None if math.isnan(value) else int(value)
     if _is_null(value) or value == "":
         return None
+    if isinstance(value, str):
+        value.encode()  # A class with a lone surrogate would keep the model from being saved.
     try:
         return cast(Label, msgspec.convert(value, ClassLabel))
     except ValueError:
