@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import tarfile
 
 import duckdb
 import pytest
@@ -126,6 +127,20 @@ def test_a_class_given_as_the_label_does_not_make_its_row_the_header(read):
         read("amount,outcome\n1,ok\n2.5,fraud\n3,ok\n", label="fraud")
     for groups in "Kind,Sales,", "Kind,Sales,Sales":
         assert examples(read(f"{groups}\nlabel,2023,2024\na,1,2\n")) == [({"2023": 1, "2024": 2}, "a")]
+
+
+def test_joined_files_whose_columns_differ_in_order_are_refused(read):
+    with pytest.raises(ShoalError, match="line 3 has the header's names in another order"):
+        read("x,y,label\n1,2,a\ny,x,label\n2,1,a\n")
+    assert examples(read("0,1\n1,0\n", label="1")) == [({"0": 1}, 0)]
+
+
+def test_a_tar_archive_and_unmarked_utf_16_are_named(read, saved, tmp_path):
+    with tarfile.open(archive := tmp_path / "in.tgz", "w:gz") as tar:
+        tar.add(saved([{"x": 1, "label": "a"}]), "in.csv")
+    for content in archive.read_bytes(), "x,label\n1,a\n".encode("utf-16-le"):
+        with pytest.raises(ShoalError, match="Unpack a tar archive, or give --encoding"):
+            read(content)
 
 
 def test_zstd_is_read_to_its_last_frame_and_refused_when_cut(read):

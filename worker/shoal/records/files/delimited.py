@@ -126,9 +126,11 @@ def _clean_text(
 def _clean_row(cells: list[str], header: _Header, line: int, suspects: _Suspects) -> str:
     """A line of the copy, or "" for a blank row or a repeated header. A row that may be several goes in `suspects`."""
     (_, separator, names), width = header, len(header.names)
-    if len(cells) != width or not cells[0] or names[0] in cells[0]:
-        if not "".join(cells).strip() or [cell.strip(" \ufeff") for cell in cells] == names:
+    if len(cells) != width or not cells[0] or names[0] in cells[0] or names[0] in cells:
+        if not "".join(cells).strip() or (bare := [cell.strip(" \ufeff") for cell in cells]) == names:
             return ""
+        if bare[-1] in names and sorted(bare) == sorted(names) and _are_names(names):
+            raise UnreadableError(line, "the header's names in another order. Join the files by column name.")
         if any(names[len(cells) :]) or "".join(cells[width:]).strip():
             flaw = f"{'fewer' if len(cells) < width else 'more'} cells than the header"
             raise UnreadableError(line, f"{flaw}: {separator.join(cells)[:80]!r}")

@@ -54,6 +54,8 @@ def open_sheet(sheet: FileSheet, path: Path, scratch: Path, label: str) -> None:
     with opened() as text:
         if not (start := text.read(4096).lstrip()):
             raise UnreadableError("It is empty.")
+    if "\0" in start.splitlines()[0]:
+        raise UnreadableError("It is not plain text. Unpack a tar archive, or give --encoding for UTF-16.")
     if not named_json and not start.startswith(("{", "[{", "[\n", "[\r")):
         return open_delimited(sheet, opened, scratch / "copy", label)
     with opened() as text, (scratch / "copy").open("w", encoding="utf-8") as copy:
