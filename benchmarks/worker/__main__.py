@@ -21,6 +21,10 @@ MOST_EVENTS = 800_000
 LATE_BY, ENTITIES, HORIZON = 10_000, 10_000, 12
 
 
+def events_of(features):
+    return min(MOST_EVENTS, CELLS // features)
+
+
 class Bench:
     def __init__(self, brokers, seconds, rounds):
         self.brokers, self._seconds, self._rounds = brokers, seconds, rounds
@@ -30,7 +34,7 @@ class Bench:
 
     def compare(self, name, rows, contestants, reshape=lambda records: records, **encoding):
         """The first contestant is Shoal. They take turns, and each figure is the median of the rounds."""
-        count = min(MOST_EVENTS, CELLS // len(rows[0][0]))
+        count = events_of(len(rows[0][0]))
         labels = [event["label"] for event in loads.events(rows, SCORED)]
         source = loads.fill(Deployment(self.brokers).create(), reshape(loads.events(rows, count)), **encoding)
         self.race(name, contestants, source, count, labels)
@@ -53,9 +57,13 @@ class Bench:
         print(f"{name}: {[round(result.rate) for result in results]}", flush=True)
 
 
-def comparisons(bench, folder, seed):
+def comparisons(bench, folder, seed, release):
     """Each load's name, and a function that times it."""
     elec2 = loads.real(folder, "elec2")
+
+    def generated(features, classes=2):
+        """No row comes twice, or the boosted trees would learn them by heart."""
+        return beside_all(lambda: loads.generated(seed, features, classes, events_of(features)))
 
     def beside_all(make_rows):
         def compare(name):
@@ -68,6 +76,8 @@ def comparisons(bench, folder, seed):
                 "bare loop + tree": loop(f"tree{texts}"),
                 "ceiling": loop(),
             }
+            if release:
+                contestants["an earlier release"] = shoal(program=[release, "-m", "shoal"])
             bench.compare(name, rows, contestants)
 
         return compare
@@ -99,10 +109,10 @@ def comparisons(bench, folder, seed):
         ),
         "elec2-avro": in_avro,
         "nycflights": beside_all(lambda: loads.real(folder, "nycflights")),
-        "8-features": beside_all(lambda: loads.generated(seed, 8)),
-        "50-features": beside_all(lambda: loads.generated(seed, 50)),
-        "500-features": beside_all(lambda: loads.generated(seed, 500)),
-        "50-classes": beside_all(lambda: loads.generated(seed, 8, classes=50)),
+        "8-features": generated(8),
+        "50-features": generated(50),
+        "500-features": generated(500),
+        "50-classes": generated(8, classes=50),
     }
 
 
@@ -113,12 +123,13 @@ def main():
     parser.add_argument("--seconds", type=float, default=5, help="How long each program is timed.")
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="By default, a fresh one.")
+    parser.add_argument("--release", help="The Python of an earlier release, to run that too.")
     arguments = parser.parse_args()
     with Cluster(java_options=()) as kafka:
         warming = Bench(kafka.address, seconds=10, rounds=1)
         warming.compare("warming the broker", loads.generated(0, 8), {"Shoal": shoal()})
         bench = Bench(kafka.address, arguments.seconds, arguments.rounds)
-        known = comparisons(bench, arguments.data, arguments.seed)
+        known = comparisons(bench, arguments.data, arguments.seed, arguments.release)
         for name in arguments.loads or known:
             known[name](name)
     print(f"Seed {arguments.seed}")

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-_GENERATED_ROWS = 20_000
 _WEEK_MS = 7 * 86_400_000
 
 
@@ -16,12 +15,12 @@ def real(folder, name):
     return list(zip(frame.drop(columns="label").to_dict("records"), frame["label"].astype(str), strict=True))
 
 
-def generated(seed, features, classes=2):
+def generated(seed, features, classes=2, rows=20_000):
     """Overlapping clouds, three to a class."""
     chance = np.random.default_rng(seed)
-    clouds = chance.integers(3 * classes, size=_GENERATED_ROWS)
+    clouds = chance.integers(3 * classes, size=rows)
     centres = chance.normal(size=(3 * classes, features)) * 2.5 / features**0.5
-    values = (centres[clouds] + chance.normal(size=(_GENERATED_ROWS, features))).round(4)
+    values = (centres[clouds] + chance.normal(size=(rows, features))).round(4)
     names = [f"f{column}" for column in range(features)]
     return [
         (dict(zip(names, row, strict=True)), f"c{cloud % classes}")
