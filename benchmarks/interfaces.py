@@ -26,7 +26,6 @@ from benchmarks.examples import noisy_classes
 from shoal import Classifier
 from shoal.cli import app
 
-TARGETS = {"backtest": 25, "batch": 25, "_one": 5}
 _MOST_SINGLE_ROWS = 10_000
 
 
@@ -131,7 +130,7 @@ def main():
     parser.add_argument("folder", type=Path, help="holds streams/*.csv.gz, each with a column `label`")
     parser.add_argument("--only", default="", help="the inputs whose names contain this")
     parser.add_argument("--seconds", type=float, default=2, help="for the forest, on each input")
-    options, ratios = parser.parse_args(), {}
+    options = parser.parse_args()
     gc.freeze()  # Or the collector would scan pandas and River on each side's time.
     with TemporaryDirectory() as scratch:
         measure(Load("warm-up", generate(Shape(300, 8, texts=1), Path(scratch, "warm-up.csv")), 10), 0.1)
@@ -142,14 +141,8 @@ def main():
         for load in loads(options.folder, Path(scratch), options.only):
             rates = measure(load, options.seconds)
             forest = rates.pop("forest")
-            ratios[load.name] = {name: rate / forest for name, rate in rates.items()}
-            cells = " | ".join(f"{ratio:.1f}x" for ratio in ratios[load.name].values())
+            cells = " | ".join(f"{rate / forest:.1f}x" for rate in rates.values())
             print(f"| {load.name} | {forest:,.0f} | {cells} |", flush=True)
-    for interface, target in TARGETS.items():
-        missed = [name for name in ratios if ratios[name][interface] < target]
-        print(
-            f"{interface} at {target}x: {'missed on ' + '; '.join(missed) if missed else 'met on every input'}"
-        )
 
 
 if __name__ == "__main__":

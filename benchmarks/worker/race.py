@@ -1,6 +1,7 @@
 """Times a program that works off a filled topic, by watching its output topic grow."""
 
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, IsolationLevel, TopicPar
 from confluent_kafka.admin import OffsetSpec
 
 from tests.rig.deployment import SHOAL, Deployment
-from tests.rig.tools import cached
+from tests.rig.tools import cache_home, cached
 
 ROOT = Path(__file__).parents[2]
 QUIX = ("quixstreams[avro]==3.28.1", f"river=={version('river')}")
@@ -70,13 +71,15 @@ def _peer(python, name, options):
 
 @contextmanager
 def running(command):
-    process = psutil.Popen(command, cwd=ROOT)
+    cache = cache_home()
+    process = psutil.Popen(command, cwd=ROOT, env=os.environ | {"XDG_CACHE_HOME": cache.name})
     try:
         yield process
     finally:
         with suppress(psutil.NoSuchProcess):
             process.kill()
         process.wait()
+        cache.cleanup()
 
 
 def race(contestant, source, events, seconds, untimed=0):

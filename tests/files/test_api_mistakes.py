@@ -1,5 +1,7 @@
 """Names that do not fit what was learned are errors in Python, and features may still come and go."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,3 +88,16 @@ def test_the_positive_class_may_be_the_label_itself(kind):
 def test_a_label_that_could_not_be_saved_is_refused():
     with pytest.raises(ValueError, match="surrogates"):
         Classifier().learn_one({"x": 1}, "\ud800")
+
+
+def test_settings_of_the_wrong_type_name_the_right_one():
+    with pytest.raises(TypeError, match=r"shoal\.Decision"):
+        Classifier(decision={"positive": "fraud"})
+
+
+def test_a_name_that_could_not_be_saved_is_refused_and_nothing_is_lost():
+    model, row = trained(), {"caf\udce9": 1.0}
+    for learn in lambda: model.learn_one(row, "ok"), lambda: model.learn_many([row], ["ok"]):
+        with pytest.raises(ValueError, match="surrogates"):
+            learn()
+    assert pickle.loads(pickle.dumps(model)).lessons == len(FRAME)

@@ -79,6 +79,8 @@ class Aggregates:
         Without `label_times`, a label is known just after its row. Those still due at the end are counted then.
         """
         rows, classes = GivenRows(X), BatchLabels()
+        if hasattr(X, "ndim") and not hasattr(X, "columns"):
+            raise TypeError("give a data frame or a list of mappings, since the new features need names")
         if absent := [name for name in self._history.by if rows.size and name not in rows.table.names]:
             raise ValueError(f"no row has the feature {absent[0]!r}")
         when = times_from(values_of(times, rows.size, "times"))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from shoal.learners.predictors import Predictor
 from shoal.learners.settings import MOST_WEIGHT, Decision
 from shoal.monitor.faults import other_spelling
 from shoal.records.preview import preview
+
+Given = TypeVar("Given")
 
 _SETTLED = 30
 """From this many lessons on, a row with only new words is much smaller than the vocabulary."""
@@ -39,6 +41,12 @@ def require_known_features(model: Predictor, names: Collection[str], are_columns
             f"the model has not learned the features {preview(str(strange))}, and is not given its own, "
             f"{preview(str(lacking))}. Name them as they were named in learning"
         )
+
+
+def given_or_default(given: Given | None, kind: type[Given]) -> Given:
+    if not isinstance(given, kind | None):
+        raise TypeError(f"give a shoal.{kind.__name__}(...), and not a {type(given).__name__}")
+    return given or kind()
 
 
 def checked_weights(given: Sequence[Any]) -> Floats:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.api.checks import require_known_classes
+from shoal.api.checks import given_or_default, require_known_classes
 from shoal.api.frames import GivenRows
 from shoal.api.scikit import ScikitEstimator
 from shoal.api.values import label_from
@@ -53,7 +53,7 @@ class Classifier(ScikitEstimator, _Base):
         features: FeatureTypes | None = None,
     ) -> None:
         super().__init__(model, features)
-        self.decision = decision or Decision()
+        self.decision = given_or_default(decision, Decision)
         if self.decision.positive is not None:  # It may be the label itself, such as 1 or True.
             self.decision = replace(self.decision, positive=class_name(self.decision.positive))
 

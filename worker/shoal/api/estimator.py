@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.api.checks import checked_weights, require_known_features
+from shoal.api.checks import checked_weights, given_or_default, require_known_features
 from shoal.api.frames import GivenRows
 from shoal.api.parallel import predict_in_parts
 from shoal.api.singles import SingleRows
@@ -38,7 +38,8 @@ class Estimator:
     _label_from: Callable[[Any], Label | None]
 
     def __init__(self, model: ModelSettings | None, features: FeatureTypes | None) -> None:
-        self.model, self.features = model or ModelSettings(), features or FeatureTypes()
+        self.model = given_or_default(model, ModelSettings)
+        self.features = given_or_default(features, FeatureTypes)
         self._learned = Model.empty(ClassifierSettings.of(self.model, self.features), self._target)
         self._singles, self._lock = SingleRows(), threading.Lock()
         self._rows_taught = 0

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.api.values import categories_from, cells_from, features_from
+from shoal.api.values import categories_from, cells_from, features_from, require_unicode
 from shoal.learners.batch import NO_TEXT, Table
 from shoal.learners.labels import Label, class_name
 from shoal.learners.settings import FeatureTypes
@@ -42,6 +42,7 @@ class GivenRows:
         else:
             self.table = _from_array(given if isinstance(given, np.ndarray) else np.array(given, object))
             self.has_columns = True
+        require_unicode(self.table.names)
         self.size = self.table.size
 
     def declare_categories(self, model: Model) -> None:

@@ -1,7 +1,7 @@
 """Python's values as the features and labels that a record could hold."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
@@ -25,12 +25,19 @@ _PLAIN = {float, int, bool, str, type(None)}
 def features_from(row: Mapping[Any, Any]) -> Features:
     """A copy, so the caller may go on to change the row."""
     if type(row) is dict and _PLAIN.issuperset(map(type, row.values())) and {str}.issuperset(map(type, row)):
-        # An integer too large for a float is refused now, before its lesson is queued.
+        # What would be refused is refused now, before its lesson is queued.
+        require_unicode(row)
         return {name: _number(value, name) if type(value) is int else value for name, value in row.items()}
     if not hasattr(row, "items"):
         raise TypeError(f"features must be a mapping from names to values, not {type(row).__name__}")
     lists = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in row.items()}
-    return {name: cell_from(value, name) for name, value in flatten(lists).items()}
+    require_unicode(flat := flatten(lists))
+    return {name: cell_from(value, name) for name, value in flat.items()}
+
+
+def require_unicode(names: Iterable[str]) -> None:
+    """A feature or a class with a lone surrogate in its name would keep the model from being saved."""
+    "".join(names).encode()
 
 
 def cells_from(values: list[Any], name: str) -> list[Any]:
@@ -95,7 +102,7 @@ def _label_from(value: object) -> Label | None:
     if _is_null(value) or value == "":
         return None
     if isinstance(value, str):
-        value.encode()  # A class with a lone surrogate would keep the model from being saved.
+        require_unicode([value])
     try:
         return cast(Label, msgspec.convert(value, ClassLabel))
     except ValueError:

@@ -25,7 +25,7 @@ class ForecasterSettings:
     values: tuple[float, ...] = ()
     """What each class in `order` is worth to the metrics. By default its own number, or else its place."""
     cycle: int | None = None
-    """The periods in a season; 0 for none. By default it is looked for."""
+    """The periods in a season; 0 for none. By default it is looked for; with classes, up to 170, or 365."""
     clusters: int = 32
     """Sequence clusters for each segment. At this limit, one that has fallen out of use makes room."""
     segment: int = 12
