@@ -27,7 +27,7 @@ ABSENT = LARGEST_VALUE
 """Among raw values, a missing one is larger than any other."""
 
 UNSEEN, NUMERIC, CATEGORICAL, FREE_TEXT = range(4)
-"""The kinds of feature. CATEGORICAL is a category, which is matched whole. FREE_TEXT is split into terms besides."""
+"""The kinds of feature. A CATEGORICAL value is matched whole, and FREE_TEXT is split into terms besides."""
 BIAS = 0
 """The first category belongs to no feature, and every event has it."""
 # The planes of a cluster's or a group's shape.

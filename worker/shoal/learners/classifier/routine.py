@@ -22,7 +22,7 @@ ONE_IN = 4
 
 @inlined
 def lessons_meant(memory: Memory, job: Job, step: int) -> int:
-    """How many lessons the step stands for: 1, unless it is routine. Then it is ONE_IN or 0, at random."""
+    """How many lessons the step stands for: 1, unless it is routine. Then it is ONE_IN or 0, by a draw."""
     if job.actions[step] != LEARN_LATE or job.labels[step] == NO_LABEL or job.weights[step] > 1:
         return 1
     label = job.class_places[job.labels[step]]

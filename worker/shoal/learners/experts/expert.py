@@ -27,7 +27,7 @@ class Expert(NamedTuple):
     """A named tuple of declared arrays, among them `work`."""
     opinions: tuple[Opinion, ...]
     consult: Callable[[Any, Memory, Record], None]
-    """Fills `work.chances[opinion, class]` with chances, in any unit."""
+    """Fills `work.chances[opinion, class]`, in any unit."""
     teach: Callable[[Any, Memory, Record], None] | None = None
     """Learns `event.label` with `event.weight`, after `consult` on the same event."""
     clear_feature: Callable[[Any, Memory, int], None] | None = None
@@ -45,9 +45,6 @@ def working(opinions: int, **kinds: Any) -> Array:
 
     `lane` is the place of its first opinion, where `memory.mixer` tells what weight it has earned.
     """
-    fields = {
-        "chances": ("f4", (opinions, CLASS_ROOM)),
-        **kinds,
-        "lane": "i8",
-    }  # Last, so that lanes stay aligned.
+    # The lone number comes last, so that the lanes before it stay aligned.
+    fields = {"chances": ("f4", (opinions, CLASS_ROOM)), **kinds, "lane": "i8"}
     return Array((), {name: Values(kind) for name, kind in fields.items()}, stored=False)

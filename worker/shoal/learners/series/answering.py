@@ -4,13 +4,13 @@ import math
 
 from shoal.kernels.arrays import Doubles, Floats
 from shoal.kernels.compiled import inlined, part
-from shoal.learners.forecaster.records import MONTH, PeriodRecords
+from shoal.learners.forecaster.records import PeriodRecords
 from shoal.learners.series.blend import blend
+from shoal.learners.series.calendar import calendar_effect
 from shoal.learners.series.history import SeriesHistory
 from shoal.learners.series.inputs import fit_effect
 from shoal.learners.series.job import SeriesWorkspace
 from shoal.learners.series.memory import (
-    CALENDAR,
     CANDIDATE_ERRORS,
     CANDIDATES,
     FLOOR,
@@ -36,29 +36,6 @@ def consult(memory: SeriesMemory, window: Window, end: int, search: bool, work: 
         for step in range(steps):
             forecast[step] = max(forecast[step], design.rows[FLOOR, step])
     return unit
-
-
-@inlined
-def calendar_place(records: PeriodRecords, record: int, step: int, column: int) -> int:
-    """Where a calendar input's effect is in `memory.means`. 0 unless the input changes with each period."""
-    name, words = records.ahead.names[record, step, column], records.ahead.words
-    counts = 0 < name <= MONTH and words[record, 0, column] != words[record, 1, column]
-    return int(CALENDAR + 128 * name + words[record, step, column] % 128) if counts else 0
-
-
-@inlined
-def effect_at(memory: SeriesMemory, place: int) -> float:
-    """A calendar effect, in the entity's unit. It is shrunk towards 0 where the evidence is weak."""
-    evidence = (memory.means[place] ** 2 * memory.evidence[place]) ** 2
-    return float(memory.means[place] * evidence / (evidence + 36)) if place else 0.0
-
-
-@inlined
-def calendar_effect(memory: SeriesMemory, records: PeriodRecords, record: int, step: int) -> float:
-    effect = 0.0
-    for column in range(min(records.ahead.names.shape[2], MONTH)):
-        effect += effect_at(memory, calendar_place(records, record, step, column))
-    return effect
 
 
 @part

@@ -2,7 +2,8 @@
 
 from typing import Annotated, NamedTuple
 
-from shoal.kernels.arrays import Doubles, Floats, Record
+from shoal.kernels.arrays import Doubles, Floats, Record, RecordArray
+from shoal.learners.forecaster.records import MONTH
 from shoal.learners.layout import AMOUNT, COUNT, REAL, Array, Values, scratch
 from shoal.learners.targets import MOST_NUMBER
 
@@ -31,6 +32,8 @@ _CORE = dict.fromkeys(("lessons", "designs", "refresh_at", "run", "period_size")
     "period": Values("i8", -(2**63), 2**63),
     "cycle": Values("i8", 0, LONGEST_FOUND),
 }
+_CALENDAR = {"place": COUNT, "effect": REAL, "products": Values("f8", -1e15, 1e15)}
+_CALENDAR |= dict.fromkeys(("squared_products", "squares"), Values("f8", 0, 1e15))
 _WINDOW = START + MOST_PERIODS + 128
 
 
@@ -50,6 +53,8 @@ class SeriesMemory(NamedTuple):
     votes: Annotated[Floats, Array((LONGEST_FOUND + 1,), AMOUNT)]
     means: Annotated[Floats, Array((MEANS,), REAL)]
     evidence: Annotated[Floats, Array((MEANS,), AMOUNT)]
+    calendar: Annotated[RecordArray, Array((1 + MONTH,), _CALENDAR)]
+    """For each calendar input: the latest period's effect, and fading sums of how effects and errors agreed."""
     labels: Annotated[Doubles, Array((64,), Values("f8", -MOST_NUMBER, MOST_NUMBER))]
     """The latest labels of all entities, for those that have none yet."""
 

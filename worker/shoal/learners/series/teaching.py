@@ -6,8 +6,9 @@ from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.learners.forecaster.features import key_of
 from shoal.learners.forecaster.records import MONTH
-from shoal.learners.series.answering import calendar_effect, calendar_place, consult, effect_at
+from shoal.learners.series.answering import consult
 from shoal.learners.series.blend import learn_design, periods_a_design, write_design
+from shoal.learners.series.calendar import calendar_effect, calendar_place, judge_effect, proven_effect
 from shoal.learners.series.inputs import CERTAINTY, RELATIVE, slope_place
 from shoal.learners.series.job import (
     DESIGNS_TAUGHT,
@@ -17,7 +18,15 @@ from shoal.learners.series.job import (
     SeriesWorkspace,
     next_row,
 )
-from shoal.learners.series.memory import CANDIDATE_ERRORS, CANDIDATES, START, TARGET, SeriesMemory
+from shoal.learners.series.memory import (
+    CALENDAR,
+    CANDIDATE_ERRORS,
+    CANDIDATES,
+    SLOPES,
+    START,
+    TARGET,
+    SeriesMemory,
+)
 from shoal.learners.series.terms import shape_place
 from shoal.learners.series.windows import Window, change, mean
 
@@ -34,6 +43,8 @@ def learn_label(memory: SeriesMemory, label: float) -> None:
 def learn_sample(memory: SeriesMemory, sample: Floats) -> None:
     """Update one of the running means."""
     place, value, weight = int(sample[0]), sample[1], sample[2]
+    if CALENDAR <= place < SLOPES:
+        judge_effect(memory, place, value, weight)
     memory.evidence[place] = min(memory.evidence[place] + weight, _MOST_EVIDENCE)
     memory.means[place] += weight * (value - memory.means[place]) / (memory.evidence[place] + 0.5)
 
@@ -89,7 +100,7 @@ def _teach_calendar(memory: SeriesMemory, job: SeriesJob, record: int, miss: flo
         place = calendar_place(job.records, record, 0, column)
         if place:
             weight = 1 / max(memory.core.period_size, 1)
-            _teach_sample(memory, job, place, error + effect_at(memory, place), weight)
+            _teach_sample(memory, job, place, error + proven_effect(memory, place), weight)
 
 
 @part

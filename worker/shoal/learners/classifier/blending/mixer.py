@@ -49,7 +49,7 @@ def with_todays_opinions(stored: object, names: object) -> Floats:
 
 @inlined
 def gather_opinions(memory: Memory, panel: Panel, event: Record) -> None:
-    """What each expert chances, as a log probability for every class; 0 for all where it abstains."""
+    """What each expert says, as a log probability for every class; 0 for all where it abstains."""
     classes, opinions = memory.core.classes, event.opinions
     for label in range(classes):
         store(opinions, (label, 0), every(0.0))
