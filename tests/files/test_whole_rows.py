@@ -200,3 +200,7 @@ def test_a_wrong_or_unknown_encoding_is_named(command, tmp_path):
     ):
         with pytest.raises(ShoalError, match=cause):
             command("backtest", "in.csv", "--encoding", encoding)
+
+
+def test_a_row_that_equals_a_header_of_numbers_is_kept(read):
+    assert [event.label for event in read("0,1\n5,0\n0,1\n", label="1")] == [0, 1]

@@ -127,7 +127,9 @@ def _clean_row(cells: list[str], header: _Header, line: int, suspects: _Suspects
     """A line of the copy, or "" for a blank row or a repeated header. A row that may be several goes in `suspects`."""
     (_, separator, names), width = header, len(header.names)
     if len(cells) != width or not cells[0] or names[0] in cells[0] or names[0] in cells:
-        if not "".join(cells).strip() or (bare := [cell.strip(" \ufeff") for cell in cells]) == names:
+        bare = [cell.strip(" \ufeff") for cell in cells]
+        # Under a header of numbers, such as pandas' own, a row may well equal it.
+        if not "".join(cells).strip() or (bare == names and not all(map(_NUMBER.fullmatch, names))):
             return ""
         if bare[-1] in names and sorted(bare) == sorted(names) and _are_names(names):
             raise UnreadableError(line, "the header's names in another order. Join the files by column name.")
