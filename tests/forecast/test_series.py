@@ -206,12 +206,11 @@ def test_the_day_of_the_month_is_learned():
     assert missed[futures(days.day == 15, 3)[:, -200:]].mean() < 7
 
 
-@pytest.mark.parametrize("shared", [0, 1])
-def test_dates_cost_nothing_where_the_calendar_has_no_effect(shared):
-    labels = 100 + noise(4, 90, seed=2) + 3 * shared * noise(90, seed=3)
-    days = pd.date_range("2024-01-01", periods=90)
+def test_a_stray_label_is_not_taken_for_the_effect_of_its_date():
+    truth, days = 100 + 3 * wave(7, 150), pd.date_range("2024-01-01", periods=150)
+    labels = truth + noise(150) + 30 * (days == "2024-02-14")
     dated, numbered = forecasts(labels, 2, periods=days, period="1d"), forecasts(labels, 2)
-    assert errors(dated, labels).mean() < 1.01 * errors(numbered, labels).mean()
+    assert errors(dated, truth).mean() < 1.01 * errors(numbered, truth).mean()
 
 
 def test_scores_are_of_the_forecasts_as_served():

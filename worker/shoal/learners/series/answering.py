@@ -6,7 +6,7 @@ from shoal.kernels.arrays import Doubles, Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.learners.forecaster.records import PeriodRecords
 from shoal.learners.series.blend import blend
-from shoal.learners.series.calendar import calendar_effect
+from shoal.learners.series.calendar import day_place, proven_effect
 from shoal.learners.series.history import SeriesHistory
 from shoal.learners.series.inputs import fit_effect
 from shoal.learners.series.job import SeriesWorkspace
@@ -61,7 +61,7 @@ def answer(
     # Where zeros are common, next to nothing is nothing.
     negligible = -math.inf if head.negative else 0.1 * unit * design.traits[ZEROS]
     for step in range(work.shape.horizon):
-        middle = design.base[step] + calendar_effect(memory, records, record, 1 + step)
+        middle = design.base[step] + proven_effect(memory, day_place(records, record, 1 + step))
         for candidate in range(CANDIDATES):
             middle += shares[candidate] * design.candidates[candidate, step]
         for level in range(len(work.places)):

@@ -1,55 +1,48 @@
-"""What the hour, weekday, day of the month and month add to a forecast, beyond the seasons.
+"""What the day of the month adds to a forecast. Hours, weekdays and months are seasons, and are found as such.
 
-Most series have no such effects, and a stray label would pass for one. So each calendar input counts only as far as
-its effects have foretold later errors.
+Most series have no such effect, and a stray label would pass for one. So the effects count only as far as they have
+foretold later errors.
 """
 
 import math
 
 from shoal.kernels.compiled import inlined
-from shoal.learners.forecaster.records import MONTH, PeriodRecords
-from shoal.learners.series.memory import CALENDAR, SeriesMemory
+from shoal.learners.forecaster.records import DAY_OF_MONTH, PeriodRecords
+from shoal.learners.series.memory import DAYS, SLOPES, SeriesMemory
 
-_PLACES_AN_INPUT = 128
+NO_DAY = 0
 _SURE_DEVIATIONS = 1.5
 _PERIODS_KEPT = 2000
 
 
 @inlined
-def calendar_place(records: PeriodRecords, record: int, step: int, column: int) -> int:
-    """Where a calendar input's effect is in `memory.means`. 0 unless the input changes with each period."""
-    name, words = records.ahead.names[record, step, column], records.ahead.words
-    counts = 0 < name <= MONTH and words[record, 0, column] != words[record, 1, column]
-    return (
-        int(CALENDAR + _PLACES_AN_INPUT * name + words[record, step, column] % _PLACES_AN_INPUT)
-        if counts
-        else 0
-    )
-
-
-@inlined
-def calendar_effect(memory: SeriesMemory, records: PeriodRecords, record: int, step: int) -> float:
-    effect = 0.0
-    for column in range(min(records.ahead.names.shape[2], MONTH)):
-        effect += proven_effect(memory, calendar_place(records, record, step, column))
-    return effect
+def day_place(records: PeriodRecords, record: int, step: int) -> int:
+    """Where a step's effect is in `memory.means`. NO_DAY unless the day changes with each period."""
+    names, words = records.ahead.names, records.ahead.words
+    for column in range(names.shape[2]):
+        if (
+            names[record, step, column] == DAY_OF_MONTH
+            and words[record, 0, column] != words[record, 1, column]
+        ):
+            return int(DAYS + words[record, step, column] % (SLOPES - DAYS))
+    return NO_DAY
 
 
 @inlined
 def proven_effect(memory: SeriesMemory, place: int) -> float:
-    """In the entity's unit. It counts by the slope of the errors on the input's effects, if that is surely above 0."""
-    if not place:
-        return 0.0
-    record = memory.calendar[(place - CALENDAR) // _PLACES_AN_INPUT]
+    """In the entity's unit. It counts by the slope of the errors on the effects, if that is surely above 0."""
+    record = memory.calendar
     doubt = _SURE_DEVIATIONS**2 * record.squared_products
-    sureness = 1 - doubt / record.products**2 if record.products > math.sqrt(doubt) else 0.0
-    return _effect_at(memory, place) * float(sureness * min(record.products / (record.squares + 1e-9), 1.0))
+    if place == NO_DAY or record.products <= math.sqrt(doubt) + 1e-9:
+        return 0.0
+    slope = min(record.products / (record.squares + 1e-9), 1.0)
+    return _effect_at(memory, place) * float(slope * (1 - doubt / record.products**2))
 
 
 @inlined
 def judge_effect(memory: SeriesMemory, place: int, error: float, weight: float) -> None:
     """By the effect as it stood when the period began, since all entities err alike within one."""
-    record, kept = memory.calendar[(place - CALENDAR) // _PLACES_AN_INPUT], 1 - weight / _PERIODS_KEPT
+    record, kept = memory.calendar, 1 - weight / _PERIODS_KEPT
     if record.place != place:
         record.place, record.effect = place, _effect_at(memory, place)
     record.products = kept * record.products + weight * record.effect * error

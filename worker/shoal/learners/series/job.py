@@ -22,7 +22,7 @@ LABEL_ONLY = 16
 """A kind of record: one of the labels that an event gave as its future."""
 OUTCOMES, TOO_WIDE = (*COUNTED, "too_wide"), len(COUNTED)
 LABELS_TAUGHT, VOTES_TAUGHT, SAMPLES_TAUGHT, DESIGNS_TAUGHT = range(4)
-_SAMPLES_A_RECORD = CANDIDATES + MOST_INPUTS + 5
+_SAMPLES_A_RECORD = CANDIDATES + MOST_INPUTS + 2
 
 
 class SeriesWorkspace(NamedTuple):

@@ -2,8 +2,7 @@
 
 from typing import Annotated, NamedTuple
 
-from shoal.kernels.arrays import Doubles, Floats, Record, RecordArray
-from shoal.learners.forecaster.records import MONTH
+from shoal.kernels.arrays import Doubles, Floats, Record
 from shoal.learners.layout import AMOUNT, COUNT, REAL, Array, Values, scratch
 from shoal.learners.targets import MOST_NUMBER
 
@@ -26,7 +25,7 @@ BASES = KNOTS + 2
 LEVELS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99)
 
 # Where each kind of running mean begins among `SeriesMemory.means`.
-CANDIDATE_ERRORS, SHAPES, CALENDAR, SLOPES, MEANS = 0, 16, 1040, 1680, 4096
+CANDIDATE_ERRORS, SHAPES, DAYS, SLOPES, MEANS = 0, 16, 1040, 1680, 4096
 
 _CORE = dict.fromkeys(("lessons", "designs", "refresh_at", "run", "period_size"), COUNT) | {
     "period": Values("i8", -(2**63), 2**63),
@@ -53,8 +52,8 @@ class SeriesMemory(NamedTuple):
     votes: Annotated[Floats, Array((LONGEST_FOUND + 1,), AMOUNT)]
     means: Annotated[Floats, Array((MEANS,), REAL)]
     evidence: Annotated[Floats, Array((MEANS,), AMOUNT)]
-    calendar: Annotated[RecordArray, Array((1 + MONTH,), _CALENDAR)]
-    """For each calendar input: the latest period's effect, and fading sums of how effects and errors agreed."""
+    calendar: Annotated[Record, Array((), _CALENDAR)]
+    """The latest day's effect, and fading sums of how effects and errors agreed."""
     labels: Annotated[Doubles, Array((64,), Values("f8", -MOST_NUMBER, MOST_NUMBER))]
     """The latest labels of all entities, for those that have none yet."""
 

@@ -5,10 +5,9 @@ import math
 from shoal.kernels.arrays import Floats
 from shoal.kernels.compiled import inlined, part
 from shoal.learners.forecaster.features import key_of
-from shoal.learners.forecaster.records import MONTH
 from shoal.learners.series.answering import consult
 from shoal.learners.series.blend import learn_design, periods_a_design, write_design
-from shoal.learners.series.calendar import calendar_effect, calendar_place, judge_effect, proven_effect
+from shoal.learners.series.calendar import NO_DAY, day_place, judge_effect
 from shoal.learners.series.inputs import CERTAINTY, RELATIVE, slope_place
 from shoal.learners.series.job import (
     DESIGNS_TAUGHT,
@@ -19,9 +18,9 @@ from shoal.learners.series.job import (
     next_row,
 )
 from shoal.learners.series.memory import (
-    CALENDAR,
     CANDIDATE_ERRORS,
     CANDIDATES,
+    DAYS,
     SLOPES,
     START,
     TARGET,
@@ -43,7 +42,7 @@ def learn_label(memory: SeriesMemory, label: float) -> None:
 def learn_sample(memory: SeriesMemory, sample: Floats) -> None:
     """Update one of the running means."""
     place, value, weight = int(sample[0]), sample[1], sample[2]
-    if CALENDAR <= place < SLOPES:
+    if DAYS <= place < SLOPES:
         judge_effect(memory, place, value, weight)
     memory.evidence[place] = min(memory.evidence[place] + weight, _MOST_EVIDENCE)
     memory.means[place] += weight * (value - memory.means[place]) / (memory.evidence[place] + 0.5)
@@ -94,13 +93,10 @@ def teach(
 
 @inlined
 def _teach_calendar(memory: SeriesMemory, job: SeriesJob, record: int, miss: float) -> None:
-    """Each of the calendar's effects learns what the blend missed, less the others' effects."""
-    error = miss - calendar_effect(memory, job.records, record, 0)
-    for column in range(0 if math.isnan(error) else min(job.records.ahead.names.shape[2], MONTH)):
-        place = calendar_place(job.records, record, 0, column)
-        if place:
-            weight = 1 / max(memory.core.period_size, 1)
-            _teach_sample(memory, job, place, error + proven_effect(memory, place), weight)
+    """The day's effect learns what the blend missed."""
+    place = day_place(job.records, record, 0)
+    if place != NO_DAY and not math.isnan(miss):
+        _teach_sample(memory, job, place, miss, 1 / max(memory.core.period_size, 1))
 
 
 @part

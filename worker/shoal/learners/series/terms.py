@@ -11,7 +11,7 @@ from shoal.kernels.compiled import inlined, part
 from shoal.kernels.lanes import WIDTH, absolute, clip, every, load, store, within
 from shoal.learners.series.history import SeriesHistory
 from shoal.learners.series.memory import (
-    CALENDAR,
+    DAYS,
     FLOOR,
     PROFILES,
     SHAPES,
@@ -53,7 +53,7 @@ class Frame(NamedTuple):
 @inlined
 def shape_place(cycle: int, period: int) -> int:
     """Among the running means: how far this phase lies above an entity's level, as a share of it."""
-    return SHAPES + (37 * cycle + period % cycle) % (CALENDAR - SHAPES)
+    return SHAPES + (37 * cycle + period % cycle) % (DAYS - SHAPES)
 
 
 @part
