@@ -20,7 +20,8 @@ def accuracy(kafka, folder):
             start_replicas(deployment, 3)
             feed(deployment, encoded(loads.late(loads.events(rows, len(rows)), DELAY)), 2 * EVENTS_A_SECOND)
             answers = deployment.records("predictions", len(rows))
-        shared = sum(answer["predicted"] == rows[int(answer["id"][1:])][1] for answer in answers) / len(rows)
+        given = [it for it in answers if it["predicted"] is not None]  # As `backtest` scores.
+        shared = sum(it["predicted"] == rows[int(it["id"][1:])][1] for it in given) / len(given)
         yield f"{name}: one process {alone['accuracy']:.2%}, 3 replicas on {PARTITIONS} partitions {shared:.2%}"
 
 
