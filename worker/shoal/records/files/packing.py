@@ -1,6 +1,6 @@
 """Fetches the features as a table, with no Python object for a number: plain ones from the file, others as a blob.
 
-DuckDB's public routes do not serve: plain rows take four times as long on a wide file, `fetchnumpy` cannot stream,
+DuckDB's public routes do not serve: Python rows take four times as long on a wide file, `fetchnumpy` cannot stream,
 and Arrow without pyarrow comes in batches of 131,072 rows, however wide. So the blob is a sort key, which has nine
 bytes for each number: a flag for "not null", then its bits, big-endian. A positive number has its sign bit flipped,
 and a negative one every bit.
