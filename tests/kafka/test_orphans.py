@@ -1,11 +1,17 @@
-"""When the group is made to rebalance for a partition without commits."""
+"""When the group is made to rebalance for a partition without commits, and how a member leaves it."""
 
 from types import SimpleNamespace
 
+import pytest
+from confluent_kafka import KafkaError, KafkaException
+
 from shoal.config import Settings
+from shoal.kafka.clients import Clients, closed_in_time
+from shoal.kafka.loop.membership import leave
 from shoal.kafka.loop.orphans import OrphanWatch
 from shoal.kafka.loop.progress import Survey
 from shoal.kafka.storage.marks import Mark
+from tests.rig.deployment import eventually
 
 
 def test_a_long_restore_makes_rebalances_rarer_and_does_not_delay_finding_another_partition(monkeypatch):
@@ -17,3 +23,15 @@ def test_a_long_restore_makes_rebalances_rarer_and_does_not_delay_finding_anothe
         marks = {("restoring", 0): Mark(), ("orphaned", 0): Mark(committed_at=min(check, 40))}
         watch.update(Survey(marks, asked_at=1 + 21 * check), own=())
     assert rebalances == [1, 3, 7, 15, 30, 41]
+
+
+def test_a_member_that_was_fenced_leaves_without_an_error(deployment):
+    clients = Clients(Settings(brokers=deployment.brokers, name=deployment.name))
+    with closed_in_time(clients.member("a")) as first, closed_in_time(clients.member("a")) as second:
+        first.subscribe([deployment.topic("events")])
+        eventually(lambda: first.poll(0.05) and first.assignment())
+        second.subscribe([deployment.topic("events")])
+        eventually(lambda: (notice := first.poll(0.05)) and notice.error().code() == KafkaError._FATAL)
+        with pytest.raises(KafkaException, match="Fatal"):
+            first.unsubscribe()
+        leave(first)

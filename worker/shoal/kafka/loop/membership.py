@@ -3,9 +3,9 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from confluent_kafka import Consumer
+from confluent_kafka import Consumer, KafkaException
 
 from shoal.kafka.clients import Source, close
 from shoal.kafka.loop.topic_watch import TopicsChangedError
@@ -44,8 +44,9 @@ def membership(transaction: Transaction, known: list[Source], closing: threading
 
 def leave(consumer: Consumer) -> None:
     """A static member that just closes stays in its group: its partitions idle, and no new one is assigned."""
-    consumer.unsubscribe()
-    deadline = time.monotonic() + 2
-    while consumer.assignment() and time.monotonic() < deadline:
-        consumer.poll(0.02)
-    consumer.poll(0.05)
+    with suppress(KafkaException):  # The group has fenced it meanwhile, so it has nothing to leave.
+        consumer.unsubscribe()
+        deadline = time.monotonic() + 2
+        while consumer.assignment() and time.monotonic() < deadline:
+            consumer.poll(0.02)
+        consumer.poll(0.05)
