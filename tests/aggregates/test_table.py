@@ -118,3 +118,8 @@ def test_types_and_limits_decide_what_is_tracked():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(Aggregates(["card"]))
+
+
+def test_an_array_is_refused_since_its_columns_have_no_names():
+    with pytest.raises(TypeError, match="need names"):
+        Aggregates(["0"]).observe_many(np.ones((2, 2)), [START] * 2)

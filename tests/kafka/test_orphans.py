@@ -26,12 +26,17 @@ def test_a_long_restore_makes_rebalances_rarer_and_does_not_delay_finding_anothe
 
 
 def test_a_member_that_was_fenced_leaves_without_an_error(deployment):
+    deployment.create()
     clients = Clients(Settings(brokers=deployment.brokers, name=deployment.name))
     with closed_in_time(clients.member("a")) as first, closed_in_time(clients.member("a")) as second:
+
+        def errors():
+            return [notice.error().code() for notice in first.consume(timeout=0.05)]
+
         first.subscribe([deployment.topic("events")])
-        eventually(lambda: first.poll(0.05) and first.assignment())
+        eventually(lambda: not errors() and first.assignment())
         second.subscribe([deployment.topic("events")])
-        eventually(lambda: (notice := first.poll(0.05)) and notice.error().code() == KafkaError._FATAL)
+        eventually(lambda: KafkaError._FATAL in errors())
         with pytest.raises(KafkaException, match="Fatal"):
             first.unsubscribe()
         leave(first)
