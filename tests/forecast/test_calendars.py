@@ -135,6 +135,30 @@ def test_what_is_said_ahead_is_remembered_until_its_period_and_may_be_revised(gi
     assert prices.tolist() == [[0, 1, 2], [1, 5, 0], [5, 0, 9], [0, 0, 0]]
 
 
+@pytest.mark.parametrize("settings", [{}, {"period": "1d"}])
+def test_a_wrong_date_loses_nothing_that_was_said_ahead(given, settings):
+    run = Run(horizon=2, **settings)
+    run.send([record(0, "a", ahead=[{"price": 1}, {"price": 2}, {"price": 3}]), record(365, "a")])
+    run.restart()
+    run.send([record(1, "a")])
+    assert np.nan_to_num(given[-1].ahead.numbers[-1]).sum(axis=1).tolist() == [1, 2, 3]
+
+
+def test_what_is_said_beyond_the_horizon_waits_for_its_working_day(given):
+    events = daily(weekdays(6))
+    events[-8]["ahead"] = [{"price": price} for price in range(1, 9)]
+    Run(horizon=1, period="1d").send(events)
+    assert np.nansum(given[-1].ahead.numbers[-8:, 1], axis=1).tolist() == [1, 2, 3, 4, 5, 6, 7, 8]
+
+
+def test_all_events_of_a_period_add_to_what_is_known_ahead(given):
+    hour = 3_600_000
+    said = [[{"price": 1}, {"price": 2}], [{"price": 5}], [{"time": 3 * hour, "price": 7}], [{}, {"tax": 10}]]
+    events = [{"entity": "a", "time": 1 + at, "label": 1, "ahead": ahead} for at, ahead in enumerate(said)]
+    Run(horizon=3, period="1h").send(events, last=True)
+    assert np.nansum(given[-1].ahead.numbers[-1], axis=1).tolist() == [0, 5, 2 + 10, 7]
+
+
 @pytest.mark.parametrize("ahead", ['[{"time": "soon"}]', '[{"period": 1.5}]', '{"price": 1}', "[1]"])
 def test_an_unfit_ahead_is_refused_by_name(ahead):
     with pytest.raises(RefusedError, match="ahead"):

@@ -14,6 +14,7 @@ from shoal.learners.forecaster.records import ANSWER, CORRECT
 from shoal.learners.forecaster.scale import number_in
 from shoal.learners.labels import class_name
 from shoal.learners.settings import FeatureTypes
+from shoal.pipeline.forecast.known import joined
 from shoal.pipeline.forecast.tally import Tally, decoded
 from shoal.pipeline.forecast.visits import ERASE, Visit, time_of
 from shoal.pipeline.forecast.watermark import Watermark
@@ -160,6 +161,8 @@ class Periods:
             assert visit.event.entity is not None
             tally, self._size = Tally(visit.event.entity, period, visit.key), self._size + 1
         tally.add_event(visit, self._rules.aggregate, self._rules.types, self._rules.settings.max_features)
+        if visit.event.ahead:
+            tally.ahead = joined(tally.ahead, visit.event.ahead, self._calendar)
         self._changed[key] = tally
         self._owned[visit.key].add(key)
 

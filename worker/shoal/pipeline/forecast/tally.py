@@ -54,7 +54,7 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
     ahead: list[Features] = []
 
     def add_event(self, visit: Visit, rule: Aggregate, types: FeatureTypes, max_features: int) -> None:
-        self.id, self.key, self.ahead = visit.event.id, visit.key, visit.event.ahead or self.ahead
+        self.id, self.key = visit.event.id, visit.key
         self.wanted = visit.kind == ANSWER or (self.wanted and not self.empties)
         self.events, self.empties, self.issued = self.events + 1, 0, NEVER
         self._add_features(features_of(visit.event), types, max_features)

@@ -1,18 +1,18 @@
 """For each entity: a numbering of periods that skips those in which it is closed, and its inputs known in advance."""
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping
-from itertools import compress, groupby, islice, repeat, zip_longest
+from collections.abc import Mapping, Sequence
+from itertools import compress, groupby, repeat
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from shoal.config.forecast import ForecastSettings
-from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, LEAP_PERIODS, MOST_AHEAD, RESTART
+from shoal.learners.forecaster.records import ANSWER, CORRECT, FUTURE, LEAP_PERIODS, RESTART
 from shoal.learners.forecaster.settings import MOST_PERIOD
 from shoal.learners.labels import class_name
+from shoal.pipeline.forecast import known
 from shoal.pipeline.forecast.histories import HistoryPlan
 from shoal.pipeline.forecast.hours import Hours, periods_a_week, steps_from
 from shoal.pipeline.forecast.tally import NEVER, decoded
@@ -110,6 +110,8 @@ class Timetables(NamedTuple):
         event, horizon = visit.event, self.settings.horizon
         period, is_record = event.period or 0, not visit.kind & (CORRECT | FUTURE)
         dated = self.calendar and event.period is not None and period in self.calendar.periods
+        # A leap may be a wrong date, so the periods that it passes stay known until the next record.
+        now = table.latest if table and table.known and period > table.latest + LEAP_PERIODS else period
         if table is None or visit.kind & RESTART:
             table = Timetable(period, Hours(period), [(NEVER, NEVER, 0)])
         elif is_record and self.calendar and dated:
@@ -128,10 +130,19 @@ class Timetables(NamedTuple):
             self._await_label(visit, table, is_record)
             table.due = visit.steps[1] if dated and not visit.empty else table.due
         if event.ahead or table.known:
-            steps = visit.steps or tuple(range(period, period + 1 + horizon))
-            self._note_ahead(table, event.ahead or [], steps)
-            visit.ahead = list(map(table.known.get, steps, repeat({})))
+            self._look_ahead(visit, table, min(now, period, table.latest))
         return table
+
+    def _look_ahead(self, visit: Visit, table: Timetable, now: int) -> None:
+        """Note what the event says ahead, also beyond the horizon, and give its visit what is known of its steps."""
+        period, entries, horizon = visit.event.period or 0, visit.event.ahead or [], self.settings.horizon
+        reach = max(horizon, min(len(entries), MOST_KNOWN))
+        steps: Sequence[int] = visit.steps or range(period, period + 1 + reach)
+        if self.calendar and len(steps) <= reach:
+            steps = steps_from(self.calendar, table.hours.closed(), period, reach)
+        known.note(table.known, entries, steps[1:], self.calendar)
+        known.forget(table.known, now, min(period, table.latest))
+        visit.ahead = list(map(table.known.get, steps[: 1 + horizon], repeat({})))
 
     def _advanced(self, table: Timetable, period: int, calendar: Calendar) -> Timetable:
         if fallback := table.fallback:
@@ -160,29 +171,3 @@ class Timetables(NamedTuple):
             if guess != class_name(visit.label):
                 visit.kind, visit.key, visit.issued = CORRECT | ANSWER, key, False
                 visit.event = msgspec.structs.replace(visit.event, id=event_id)
-
-    def _note_ahead(self, table: Timetable, entries: list[Features], steps: tuple[int, ...]) -> None:
-        """Merge an event's `ahead` into what is known, name by name, and forget the periods that have passed."""
-        known = table.known
-        for step, entry in zip_longest(steps[1 : 1 + len(entries)], entries):
-            if known.get(step) == entry:  # Most entries only repeat what the last event told.
-                continue
-            if "period" in entry or "time" in entry:
-                step, entry = self._own_period(step, entry)
-            if step is not None and abs(step) <= MOST_PERIOD and entry:
-                inputs = known.get(step, {}) | entry
-                known[step] = (
-                    inputs if len(inputs) <= MOST_AHEAD else dict(islice(inputs.items(), MOST_AHEAD))
-                )
-        periods = sorted(known)
-        first = bisect_left(periods, min(table.latest, steps[0]))
-        for period in periods[:first] + periods[first + MOST_KNOWN :]:
-            del known[period]
-
-    def _own_period(self, step: int | None, entry: Features) -> tuple[int | None, Features]:
-        """The period that an entry names by its `period` or `time`, or else `step`; and the rest of the entry."""
-        entry = dict(entry)
-        period, time = entry.pop("period", None), entry.pop("time", None)
-        if period is None and time is not None and self.calendar:
-            period = self.calendar.period_at(int(time))
-        return step if period is None else int(period), entry
