@@ -135,6 +135,13 @@ def test_joined_files_whose_columns_differ_in_order_are_refused(read):
     assert examples(read("0,1\n1,0\n", label="1")) == [({"0": 1}, 0)]
 
 
+def test_joined_files_whose_headers_differ_in_case_give_their_rows(read):
+    assert examples(read("amount,label\n1,a\nAmount,LABEL\n2,b\n")) == [
+        ({"amount": 1}, "a"),
+        ({"amount": 2}, "b"),
+    ]
+
+
 def test_a_tar_archive_and_unmarked_utf_16_are_named(read, saved, tmp_path):
     with tarfile.open(archive := tmp_path / "in.tgz", "w:gz") as tar:
         tar.add(saved([{"x": 1, "label": "a"}]), "in.csv")

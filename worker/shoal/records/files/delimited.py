@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice, repeat
+from operator import eq
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -101,7 +102,8 @@ def _clean_text(
     lines = map(partial(re.compile(repair[0]).sub, repair[1]), lines) if repair else lines
     while left > 0 and (block := list(islice(lines, _LINES_A_BLOCK))):
         whole, widths = "".join(block), set(map(str.count, block, repeat(separator)))
-        is_odd = any(each in whole for each in ('"', "\\", _QUOTE, _MARK, max(names, key=len)))
+        is_odd = any(each in whole for each in ('"', "\\", _QUOTE, _MARK))
+        is_odd = is_odd or max(names, key=len).lower() in whole.lower()
         if (
             not is_odd
             and widths == {len(names) - 1}
@@ -126,10 +128,11 @@ def _clean_text(
 def _clean_row(cells: list[str], header: _Header, line: int, suspects: _Suspects) -> str:
     """A line of the copy, or "" for a blank row or a repeated header. A row that may be several goes in `suspects`."""
     (_, separator, names), width = header, len(header.names)
-    if len(cells) != width or not cells[0] or names[0] in cells[0] or names[0] in cells:
+    if len(cells) != width or not cells[0] or names[0].lower() in cells[0].lower() or names[0] in cells:
         bare = [cell.strip(" \ufeff") for cell in cells]
+        repeats = len(bare) == width and all(map(eq, map(str.lower, bare), map(str.lower, names)))
         # Under a header of numbers, such as pandas' own, a row may well equal it.
-        if not "".join(cells).strip() or (bare == names and not all(map(_NUMBER.fullmatch, names))):
+        if not "".join(cells).strip() or (repeats and not all(map(_NUMBER.fullmatch, names))):
             return ""
         if bare[-1] in names and sorted(bare) == sorted(names) and _are_names(names):
             raise UnreadableError(line, "the header's names in another order. Join the files by column name.")
