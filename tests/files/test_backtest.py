@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from sklearn import metrics
 
 from shoal import Classifier
 from shoal.errors import ShoalError
+from tests.rig.deployment import SHOAL
 from tests.rig.panels import panel
 from tests.rig.streams import flat, labelled_events
 
@@ -244,3 +246,18 @@ def test_a_refusal_names_its_cause_and_spoils_no_file(command, saved, tmp_path, 
 def test_a_list_given_as_one_missing_text_is_noted(backtest):
     notes = backtest([{"x": -999, "label": "a"}], "--missing", "NA,-999")["notes"]
     assert "NA,-999 is read as one text" in notes
+
+
+def test_standard_output_that_is_appended_to_keeps_what_it_held(saved, tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as appended:
+        arguments = [*SHOAL, "backtest", saved(ROWS), "--output", "/dev/stdout"]
+        subprocess.run(arguments, stdout=appended, check=True)
+    first, *predictions = log.read_text().splitlines()
+    assert (first, len(predictions)) == ("earlier", len(ROWS))
+
+
+def test_a_private_file_stays_private_when_it_is_replaced(command, saved, tmp_path):
+    (tmp_path / "model").touch(0o600)
+    command("backtest", saved(ROWS), "--save", "model")
+    assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600

@@ -108,7 +108,7 @@ def _records_file(
     path: Path, origin: Path | None, reordered: "EventFile | None"
 ) -> Iterator[Callable[[Iterable[object]], object]]:
     """Gives the function that writes records. Those of a `reordered` file's rows are put back in its order."""
-    with replacing(path, origin) as file, NamedTemporaryFile() as unsorted:
+    with replacing(path, origin, of_lines=True) as file, NamedTemporaryFile() as unsorted:
         target = unsorted if reordered else file
         yield lambda records: target.write(msgspec.json.Encoder().encode_lines(records))
         if reordered and unsorted.tell():

@@ -1,10 +1,11 @@
 """What commands show while they work, and how they write files."""
 
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -58,19 +59,32 @@ def mention_compiling() -> None:
 
 
 @contextmanager
-def replacing(path: Path, source: Path | None = None) -> Iterator[BinaryIO]:
-    """A file that takes the place of an earlier one only when it is complete."""
+def replacing(path: Path, source: Path | None = None, of_lines: bool = False) -> Iterator[BinaryIO]:
+    """Opens an output. Down a pipe, the command's own lines may follow one `of_lines`."""
     if source and path.exists() and path.samefile(source):
         raise ShoalError(f"{path} is the input file. Choose another name for the output.")
-    in_place = path.exists() and not path.is_file()  # A pipe, or /dev/stdout.
-    draft = path if in_place else path.resolve().with_name(f".{path.name}.{os.getpid()}")
+    is_stream = path.exists() and not path.is_file()
+    is_stdout = path.exists() and not path.is_char_device() and os.path.samestat(path.stat(), os.fstat(1))
+    if is_stdout and not (is_stream and of_lines):
+        sys.stdout = sys.stderr  # What the command goes on to print would spoil the file.
     try:
-        with draft.open("wb") as file:
+        # Opening standard output by its name would empty a file that it is appended to.
+        stdout = is_stdout and os.fdopen(1, "wb", closefd=False)
+        with stdout or (path.open("wb") if is_stream else _drafted(path)) as file:
             yield file
-        if not in_place:
-            draft.replace(path.resolve())
     except OSError as error:
         raise ShoalError(f"Cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _drafted(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of an earlier one, and its permissions, only when it is complete."""
+    draft = path.resolve().with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            with suppress(OSError):  # There may be none, or the disk may not keep permissions.
+                shutil.copymode(path, draft)
+            yield file
+        draft.replace(path.resolve())
     finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
