@@ -134,6 +134,8 @@ def test_mistakes_are_named(deployment, backtest):
     for flags, complaint in {
         ("--topics",): "No event could be replayed. Records refused: 1",
         ("--topics", "--since=soon"): "--since takes a time",
+        ("--topics", "--since=2027"): "--since takes a time",
+        ("--topics", "--score-from=5000"): "--score-from takes a time",
         ("--topics", "--delay=3"): "takes no file",
         ("in.csv", "--until=2027-01-01"): "go with --topics",
         (): "either a FILE",

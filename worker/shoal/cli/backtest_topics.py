@@ -1,6 +1,7 @@
 """A deployment's input topics as a backtest's source."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from shoal.cli.backtest import TopicOptions
 from shoal.cli.backtest_run import Setup, Source
@@ -137,7 +138,10 @@ def _notes(settings: Settings, changed: int, latest_wins: bool) -> Iterator[str]
 
 
 def _time(flag: str, text: str | None, default: int) -> int:
-    try:
-        return milliseconds(text, unit=None) if text else default
-    except ValueError:
-        raise ShoalError(f"{flag} takes a time such as 2027-03-01T08:00 (UTC), and not {text!r}.") from None
+    if not text:
+        return default
+    # A row, a year or a snapshot's number would pass for a moment of 1970.
+    if not (text.isdecimal() and len(text) < len("20270301")):
+        with suppress(ValueError):
+            return milliseconds(text, unit=None)
+    raise ShoalError(f"{flag} takes a time such as 2027-03-01T08:00 (UTC), and not {text!r}.")
