@@ -58,6 +58,7 @@ def server(kafka):
         ("/predict", {"features": {"x": "a" * 300_000}}, 413, "max_record_bytes"),
         ("/predict", b" " * 400_001, 413, "serve.max_body_bytes"),
         ("/label", EVENT, 422, "needs its label"),
+        ("/label", EVENT | {"label": "x", "learn_only": True}, 422, "events topic"),
         ("/label", {"label": "x"}, 422, "`id`"),
         ("/metrics", EVENT, 405, "GET"),
         ("/predicts", EVENT, 404, "/predict"),

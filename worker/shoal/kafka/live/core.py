@@ -53,6 +53,8 @@ class LiveCore:
         (labels,) = self.follower.answerer.labels.events([request])
         if isinstance(labels, Refusal):
             raise RefusedError(*labels)
+        if any(label.learn_only for label in labels):
+            raise RefusedError("invalid", "A label has no features, so send `learn_only` to the events topic")
         values = map(_encode, self.follower.answerer.unanswered(labels))
         failures = self._recorder.write(values, [request.key or _key(it) for it in labels], 0)
         self.metrics.labels.inc(len(labels) - len(failures))
