@@ -18,6 +18,7 @@ from shoal.records.requests import Request, RequestReader
 log = structlog.get_logger()
 
 _JSON = {"Content-Type": "application/json"}
+_FAILED = Refusal("failed", "The server failed, and has logged why")
 _POSTS, _GETS = ("/predict", "/label"), ("/healthz", "/readyz", "/metrics", "/openapi.json")
 
 
@@ -41,7 +42,7 @@ class Routes:
                 response = self._refusal(*error.refusal)
             except Exception:
                 log.exception("a request failed")
-                response = self._refusal("failed", "The server failed, and has logged why")
+                response = self._refusal(*_FAILED)
             await response.prepare(request)
             await response.write_eof()
         except ConnectionError:
@@ -73,7 +74,7 @@ class Routes:
             results = self._core.predict([*waiting.values()])
         except Exception:
             log.exception("a batch failed")
-            results = [Refusal("failed", "The server failed, and has logged why")] * len(waiting)
+            results = [_FAILED] * len(waiting)
         for answer, result in zip(waiting, results, strict=True):
             if not answer.done():
                 answer.set_result(result)
