@@ -93,3 +93,25 @@ def test_the_manual_shows_each_default_as_a_user_would_set_it():
     assert (shown["aggregates.windows"], shown["state.max_size"]) == ("[1h, 1d, 7d, 30d]", "32GB")
     given = load_settings(None, [f"{name}={value}" for name, value in shown.items()])
     assert given.model_dump() == load_settings(None, []).model_dump()
+
+
+@pytest.mark.parametrize("text", ["[*.email, ssn]", "[ *.email,ssn ]", "*.email,ssn", "['*.email', ssn]"])
+def test_a_list_of_patterns_needs_no_quotes_outside_the_file(monkeypatch, text):
+    monkeypatch.setenv("SHOAL_FEATURES__EXCLUDE", text)
+    assert load_settings().features.select(["user.email", "ssn", "amount"]) == ["amount"]
+
+
+def test_a_section_that_the_file_repeats_is_pointed_out(tmp_path, caplog):
+    (path := tmp_path / "shoal.yaml").write_text("features: {exclude: [ssn]}\nname: a\nfeatures: {text: [b]}")
+    load_settings(path)
+    assert "line 1 of the settings file is ignored, as line 3" in caplog.text.lower()
+
+
+@pytest.mark.parametrize(
+    "text", ["kafka: {sasl.password:hunter2}", "kafka: {sasl.password=hunter2}", "serve: {token hunter2}"]
+)
+def test_a_secret_that_has_run_into_its_name_is_not_quoted(tmp_path, text):
+    (path := tmp_path / "shoal.yaml").write_text(text)
+    with pytest.raises(ShoalError, match=r"sasl\.password|serve\.token") as raised:
+        load_settings(path)
+    assert "hunter2" not in str(raised.value)

@@ -1,5 +1,6 @@
 """Reads the settings from a file, the environment and flags, and explains what is wrong with them."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from shoal.config import Settings
+from shoal.config.records import split_patterns
 from shoal.errors import ShoalError
 
 _VARIABLE_PREFIX = "SHOAL_"
@@ -53,9 +55,25 @@ def checked_settings(tree: Mapping[str, object]) -> Settings:
         raise ShoalError("; ".join(dict.fromkeys(map(_explain, error.errors())))) from None
 
 
+class _FileLoader(yaml.SafeLoader):
+    """Of a name that is given twice, YAML keeps the last and says nothing."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            name, line = str(key.value), key.start_mark.line + 1
+            if name in lines:
+                message = (
+                    "Line %d of the settings file is ignored, as line %d has the same name. Merge the two."
+                )
+                logging.getLogger(__name__).warning(message, lines[name], line)
+            lines[name] = line
+        return super().construct_mapping(node, deep)
+
+
 def _read(file: Path) -> dict[str, Any]:
     try:
-        tree = yaml.safe_load(file.read_bytes())
+        tree = yaml.load(file.read_bytes(), _FileLoader)
     except OSError as error:
         raise ShoalError(f"Cannot read the settings file {file}: {error.strerror}") from None
     except yaml.YAMLError as error:
@@ -90,8 +108,9 @@ def _parsed(path: SettingPath, text: str) -> tuple[SettingPath, object]:
         return path, text
     try:
         return path, yaml.safe_load(text)
-    except yaml.YAMLError:
-        return path, text
+    except yaml.YAMLError:  # To YAML, a pattern that begins with * is an alias.
+        names = re.fullmatch(r"\[([^][\"']*)\]", text)
+        return path, split_patterns(names[1]) if names else text
 
 
 def _assign(tree: dict[str, Any], path: SettingPath, value: object) -> None:
@@ -104,7 +123,8 @@ def _assign(tree: dict[str, Any], path: SettingPath, value: object) -> None:
 
 
 def _explain(error: ErrorDetails) -> str:
-    name = ".".join(map(str, error["loc"]))
+    # `{sasl.password:secret}` is one name to YAML.
+    name = re.sub(r"([:=\s]).+", r"\1…", ".".join(map(str, error["loc"])), flags=re.DOTALL)
     if error["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"Invalid setting{' ' * bool(name)}{name}: {error['msg'].removeprefix('Value error, ')}"
     similar = get_close_matches(name, list(_names(Settings().model_dump())), n=1)
