@@ -109,6 +109,25 @@ def test_what_cannot_be_compared_is_said(backtest, tmp_path):
             backtest(rows, "--against", other)
 
 
+@pytest.mark.parametrize("lacking", ["aggregate", "period", "timezone", "empty"])
+def test_forecasts_of_other_labels_are_not_compared(backtest, tmp_path, lacking):
+    own = {"horizon": 2, "period": "1d", "aggregate": "sum", "timezone": "Asia/Tokyo", "empty": "gap"}
+    other = own | {lacking: {"aggregate": None, "period": "2d", "timezone": "UTC", "empty": None}[lacking]}
+    for name, forecast in {"own": own, "other": other}.items():
+        (tmp_path / name).write_text(json.dumps({"target": "number", "forecast": forecast}))
+    rows = [{"shop": 1, "at": 1_780_000_000 + 20_000 * n, "label": n % 5} for n in range(60)]
+    with pytest.raises(ShoalError, match=f"same forecast.{lacking}, {own[lacking]}"):
+        backtest(rows, "--entity=shop", "--time=at", "--config=own", "--against=other")
+
+
+@pytest.mark.parametrize("more", ["", "features: {exclude: [y]}"])
+def test_aggregates_on_either_side_put_the_rows_in_order_for_both(backtest, tmp_path, more):
+    rows = [row | {"at": 1_780_000_000 + 600 * n} for n, row in enumerate(flat(labelled_events(400)))]
+    (tmp_path / "other.yaml").write_text(f"aggregates: {{by: [colour]}}\n{more}")
+    in_order, newest_first = (backtest(it, "--time=at", "--against=other.yaml") for it in (rows, rows[::-1]))
+    assert newest_first["against"] == in_order["against"]
+
+
 @pytest.mark.parametrize(("stream", "target"), [(labelled_events, "class"), (numbered_events, "number")])
 def test_a_saved_model_goes_on_as_an_unbroken_run_does(backtest, stream, target):
     rows, flags = flat(stream(700)), ("--target", target)

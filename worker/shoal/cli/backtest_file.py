@@ -33,7 +33,9 @@ def file_source(
     longest = own.drift.window if setup.watches_drift else ROWS_A_BATCH
     with ExitStack() as resources:
         files, described = list[EventFile](), tables[0]
-        for side in own, *apart:
+        # Aggregates put the rows in order of time, and both sides must meet them in one order.
+        keyed = (own if own.aggregates.by else setup.sides[-1]).aggregates
+        for side in (it.model_copy(update={"aggregates": keyed}) for it in (own, *apart)):
             files.append(resources.enter_context(described.open(side, side.forecast.aggregate != "count")))
             described = replace(described, file=files[0].rereadable)
         rows, start = files[0], files[0].start_at(score_from)

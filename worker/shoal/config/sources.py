@@ -19,6 +19,7 @@ from shoal.errors import ShoalError
 _VARIABLE_PREFIX = "SHOAL_"
 _OF_THE_TOPICS = ("name", "topics", "registry")
 _OF_THE_DATA = (*_OF_THE_TOPICS, "target", "input", "labels", "forecast")
+_OF_THE_FORECAST_LABELS = ("horizon", "period", "timezone", "aggregate", "empty")
 _PROPERTY_MAPS = ("kafka", "registry")
 # Kubernetes injects these for each Service whose name begins with "shoal".
 _INJECTED_NAME = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_\w+)?)")
@@ -42,8 +43,11 @@ def rival_settings(file: Path, own: Settings) -> Settings:
     rival = checked_settings({name: getattr(own, name) for name in _OF_THE_DATA} | _read(file))
     if (rival.target, rival.labels.default) != (own.target, own.labels.default):
         raise ShoalError(f"{file} has another target or labels.default, so the two cannot be scored alike.")
-    if rival.forecast.horizon != own.forecast.horizon:
-        raise ShoalError(f"{file} must have the same forecast.horizon, {own.forecast.horizon}.")
+    for name in _OF_THE_FORECAST_LABELS:
+        if getattr(rival.forecast, name) != (value := getattr(own.forecast, name)):
+            raise ShoalError(
+                f"{file} must have the same forecast.{name}, {'unset' if value is None else value}."
+            )
     return rival.model_copy(update={name: getattr(own, name) for name in _OF_THE_TOPICS})
 
 
