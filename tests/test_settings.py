@@ -101,10 +101,10 @@ def test_a_list_of_patterns_needs_no_quotes_outside_the_file(monkeypatch, text):
     assert load_settings().features.select(["user.email", "ssn", "amount"]) == ["amount"]
 
 
-def test_a_section_that_the_file_repeats_is_pointed_out(tmp_path, caplog):
+def test_a_section_that_the_file_repeats_is_refused(tmp_path):
     (path := tmp_path / "shoal.yaml").write_text("features: {exclude: [ssn]}\nname: a\nfeatures: {text: [b]}")
-    load_settings(path)
-    assert "line 1 of the settings file is ignored, as line 3" in caplog.text.lower()
+    with pytest.raises(ShoalError, match="Lines 1 and 3 of the settings file have the same name"):
+        load_settings(path)
 
 
 @pytest.mark.parametrize(

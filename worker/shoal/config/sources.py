@@ -1,6 +1,5 @@
 """Reads the settings from a file, the environment and flags, and explains what is wrong with them."""
 
-import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -62,17 +61,16 @@ def checked_settings(tree: Mapping[str, object]) -> Settings:
 class _FileLoader(yaml.SafeLoader):
     """Of a name that is given twice, YAML keeps the last and says nothing."""
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        lines: dict[str, int] = {}
+    def compose_mapping_node(self, anchor: str | None) -> yaml.MappingNode:
+        node, lines = super().compose_mapping_node(anchor), dict[str, int]()
         for key, _ in node.value:
             name, line = str(key.value), key.start_mark.line + 1
-            if name in lines:
-                message = (
-                    "Line %d of the settings file is ignored, as line %d has the same name. Merge the two."
+            if name in lines and name != "<<":
+                raise ShoalError(
+                    f"Lines {lines[name]} and {line} of the settings file have the same name. Merge them."
                 )
-                logging.getLogger(__name__).warning(message, lines[name], line)
             lines[name] = line
-        return super().construct_mapping(node, deep)
+        return node
 
 
 def _read(file: Path) -> dict[str, Any]:
