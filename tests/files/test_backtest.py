@@ -132,6 +132,13 @@ def test_how_each_field_is_read_is_shown(backtest, command):
     assert "<li>As category: shop, zip</li>" in Path("page").read_text()
 
 
+def test_a_default_label_that_yaml_made_a_boolean_is_pointed_out(backtest, tmp_path):
+    (config := tmp_path / "shoal.yaml").write_text("labels: {default: no}")
+    rows = [{"x": at, "label": label} for at, label in enumerate(["yes", "No"] * 5)]
+    with pytest.raises(ShoalError, match="is False, but the file spells that class 'No'"):
+        backtest(rows, "--delay", 1, "--config", config)
+
+
 MISNAMED = {
     "decision.positive=Fraud": "Did you mean 'fraud'",
     "decision.positive=1": r"Did you mean '\+1'",

@@ -34,6 +34,7 @@ _LIMITS = {
     "evicted_entities": "Entities' histories are forgotten to make room (forecast.max_entities).",
     "too_many_periods": "Too many periods are open (forecast.max_entities), so some events get no forecast.",
 }
+_YAML_WORDS = {"true": ("yes", "on"), "false": ("no", "off")}
 
 
 class Fault(NamedTuple):
@@ -134,9 +135,10 @@ def _unknown_features(outcome: Answered, predictor: Predictor, share: float) -> 
 
 
 def other_spelling(name: str, classes: Iterable[Label]) -> str | None:
-    """A class that was probably meant: `fraud` for `Fraud`, or `+1` for `1`."""
+    """A class that was probably meant: `fraud` for `Fraud`, `+1` for `1`, or `no` for what YAML makes of it."""
     others = (other for other in map(class_name, classes) if other != name)
-    return next((other for other in others if plain_name(other) == plain_name(name)), None)
+    meant = plain_name(name), *_YAML_WORDS.get(name, ())
+    return next((other for other in others if plain_name(other) in meant), None)
 
 
 def plain_name(name: str) -> str | float:
