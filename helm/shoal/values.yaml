@@ -71,6 +71,7 @@ podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
+# These two are for the workers alone.
 affinity: {}
 topologySpreadConstraints: []
 extraEnv: []

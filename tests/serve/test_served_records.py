@@ -54,6 +54,14 @@ def test_requests_follow_the_mapping_whatever_the_topics_format():
         events.request(b"[%s,%s]" % (body, body), b"k1", {})
 
 
+@pytest.mark.parametrize("key", [b"5", b'{"id": 5}', b'{"schema": {}, "payload": {"id": 5}}'])
+def test_a_change_logs_key_gives_a_request_the_id_that_its_change_has(key):
+    settings = worker_with(input={"events": {"envelope": "debezium", "label": "state"}}).settings
+    for reader in (RequestReader(settings, role) for role in ("events", "labels")):
+        ((event,),) = reader.events([reader.request(b'{"amount": 1, "state": "ok"}', key, {})])
+        assert event.id == 5
+
+
 def test_the_worker_reads_served_records_whatever_its_mapping():
     settings = worker_with(input={"events": {"id": "order"}}, features={"exclude": ["colour"]}).settings
     (record,) = Caller(worker_with()).ask(red("a"))

@@ -29,8 +29,14 @@ class Decoder:
     """`role` is `events` or `labels`. `look_up` asks the schema registry for an id under a subject."""
 
     def __init__(
-        self, settings: Settings, role: str, look_up: Callable[[SchemaId, str], WriterSchema]
+        self,
+        settings: Settings,
+        role: str,
+        look_up: Callable[[SchemaId, str], WriterSchema],
+        key_mapping: TopicMapping | None = None,
     ) -> None:
+        """`key_mapping` is for rows that come without their change log's envelope, but with its keys."""
+
         def parser(part: str, name: str) -> Parser:
             subject = f"{settings.topic(role)}-{part}"
             return PARSERS.get(name) or FramedParser(name, lambda number: look_up(number, subject))
@@ -38,7 +44,9 @@ class Decoder:
         mapping: TopicMapping = getattr(settings.input, role)
         self.format = settings.input.format_of(role)
         self.parse_values = parser("value", self.format)
-        self._read_keys = KeyReader(mapping, self.format, partial(parser, "key"))
+        key_mapping = key_mapping or mapping
+        self._read_keys = KeyReader(key_mapping, self.format, partial(parser, "key"))
+        self._whole_key = primary_key if key_mapping.envelope else None
         self.mapping, self.key_format = mapping, self._read_keys.format
         self._role, self._target = role, settings.target
         self._mapper = Mapper(role, mapping, settings.features, self._target)
@@ -79,9 +87,7 @@ class Decoder:
         return [each.row if isinstance(each, RowChange) and each.row else None for each in changes]
 
     def extras(self, keys: Sequence[bytes | None], headers: Sequence[Headers] = ()) -> KeysAndHeaders:
-        return KeysAndHeaders(
-            self._read_keys(keys), headers, whole_key=primary_key if self._changes else None
-        )
+        return KeysAndHeaders(self._read_keys(keys), headers, self._whole_key)
 
     def _mapped(self, values: Sequence[bytes], extras: KeysAndHeaders) -> list[Event | Refusal]:
         if self.format == "json" and not self._is_own_json:

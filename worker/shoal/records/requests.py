@@ -17,7 +17,9 @@ from shoal.records.types import Event
 
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _FILLER = Event(features={})
-_NO_FEATURES = Refusal("invalid", "The record has nothing to predict. Send it as a label")
+_NO_FEATURES = Refusal(
+    "invalid", "The record has nothing to predict. Send it to the events topic, or as a label with an id"
+)
 
 
 class Request(NamedTuple):
@@ -35,7 +37,8 @@ class RequestReader:
         given = getattr(settings.input, role if settings.topics.labels else "events")
         only = Input.model_construct(events=_for_callers(given), labels=_for_callers(given))
         self._settings, self._role = settings, role
-        self._decoder = Decoder(settings.model_copy(update={"input": only}), role, _no_registry)
+        keyed = only.events.model_copy(update={"envelope": given.envelope})
+        self._decoder = Decoder(settings.model_copy(update={"input": only}), role, _no_registry, keyed)
         paths = self._decoder.mapping.paths
         self.header_names = [
             it.partition(".")[2] for it in paths.values() if it.startswith(f"{HEADERS_PATH}.")
