@@ -12,7 +12,9 @@ from shoal.kernels.spans import Spans
 from shoal.learners.batch import NO_LABEL
 from shoal.learners.labels import Label, label_key
 from shoal.learners.targets import Target
-from shoal.pipeline.join_arrays import VETO
+from shoal.pipeline.join_arrays import NOT_NOTED, VETO
+
+_MINUS_ZERO = np.float64(-0.0).view(np.int64)
 
 
 class BatchLabels:
@@ -52,7 +54,8 @@ class BatchLabels:
 
     def keys(self) -> Integers:
         if self.labels and type(self.labels[0]) is float:  # Numbers seldom repeat, and their bits will do.
-            return (np.array(self.labels, np.float64) + 0.0).view(np.int64)
+            bits = np.array(self.labels, np.float64).view(np.int64)
+            return np.where(bits == NOT_NOTED, _MINUS_ZERO, bits)
         return np.fromiter(map(label_key, self.labels), np.int64, len(self.labels))
 
     def _stored(self, place: int) -> Label | WeightedLabel[Label] | None:
