@@ -171,3 +171,15 @@ def test_numeric_labels_give_their_mean_as_two_classes_give_a_share(size):
     ]
     assert served == [pytest.approx(each, rel=1e-4, abs=1e-4) for each in expected]
     assert np.array_equal(*(it.copy_of(0, 99).sums for it in (follower, worker.pipeline.aggregates.table)))
+
+
+@pytest.mark.parametrize("size", [1, 4])
+@pytest.mark.parametrize("learn_only", [False, True])
+def test_an_event_that_comes_again_with_its_label_is_learned_as_first_served(size, learn_only):
+    worker, served, learned = Offline(aggregates=SETTINGS), [], []
+    records = [paid(0, 0), paid(1, 10), paid(2, 20), paid(1, 30, label="ok", learn_only=learn_only)]
+    for start in range(0, 4, size):
+        outcome = worker.serve(records[start : start + size])
+        served += gained(outcome.table, outcome.answered)
+        learned += [gained(lesson.unfold()[0], [0])[0] for lesson in outcome.lessons]
+    assert (len(served), learned, worker.waiting) == (4 - learn_only, [served[1]], 2)

@@ -158,3 +158,12 @@ def test_an_event_keeps_the_fate_that_it_was_served_with():
 def test_a_senseless_decision_is_refused(decision, message):
     with pytest.raises(ValueError, match=message):
         Offline(decision=decision)
+
+
+@pytest.mark.parametrize("size", [1, 100])
+def test_a_holdout_that_comes_again_with_its_label_still_stands_for_the_blocked(size):
+    copies = [event(n, label="fraud") for n in range(1, 41)]
+    worker = served([event(0, label="fraud"), *map(event, range(1, 41)), *copies], size, decision=BLOCKS)
+    holdout = {each["id"] for each in worker.predictions if each.get("holdout")}
+    assert holdout
+    assert worker.weights() == [4 if n in holdout else 1 for n in range(41)]

@@ -58,6 +58,8 @@ class Rules(NamedTuple):
     expires_strays: bool
     tells_labels: bool
     """Whether a label that the default holds back gets a step when it becomes known."""
+    learns_first_copy: bool
+    """Whether an event that comes again with a label gives it to the copy that waits."""
     # From the conditions.
     read_until: int
     newest: int

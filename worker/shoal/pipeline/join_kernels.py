@@ -100,8 +100,11 @@ def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: D
     action = 0 if records.traits[i] & codes.LEARN_ONLY else PREDICT
     key, label_key = records.ids[i], records.label_keys[records.labels[i]]
     repeat = codes.REPEAT if records.traits[i] & codes.HAS_ID and has_come(records, i, state) else 0
+    is_late_label = False
     if not records.traits[i] & codes.HAS_ID:
         action |= LEARN
+    elif rules.learns_first_copy and peek(state.waiting, key).found:
+        is_late_label = True
     elif records.noted[i] != codes.NOT_NOTED and records.noted[i] != codes.NOTED_WAITING:
         out.counts[codes.DUPLICATE if records.noted[i] == label_key else codes.CHANGED] += 1
     elif not repeats(key, label_key, state, out):
@@ -112,6 +115,8 @@ def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: D
         out.counts[codes.DUPLICATE] += take(state.strays, key).found
     if action:
         _plan(out, i, state, action | repeat, i, records.labels[i] if action & LEARN else NO_LABEL)
+    if is_late_label:
+        _offer(records, i, records.labels[i], records.times[i], records.times[i], state, rules, out)
 
 
 @inlined

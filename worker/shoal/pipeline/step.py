@@ -107,7 +107,8 @@ class Pipeline:
     def plan(self, model: Model, batch: Batch, conditions: Conditions) -> Plan:
         """Join labels to events. Until the plan is finished or rolled back, the pipeline takes no other."""
         labels, share = BatchLabels(self._settings.target), conditions.lesson_share
-        rules, partitions = self._rules(labels, conditions), self.partitions or self._stand_in(conditions)
+        rules = self._rules(labels, model, conditions)
+        partitions = self.partitions or self._stand_in(conditions)
         for state in () if batch.events else self._silent(conditions):
             state.gauges[CLOCK], state.gauges[DOUBTED] = min(conditions.newest, conditions.read_until), 0
         weighed = weighed_places(batch.events)
@@ -275,7 +276,7 @@ class Pipeline:
             return Counter()
         return misdated(joined.batch.events, causes[bare], records.times, clocks[bare], self._settings.labels)
 
-    def _rules(self, labels: BatchLabels, conditions: Conditions) -> Rules:
+    def _rules(self, labels: BatchLabels, model: Model, conditions: Conditions) -> Rules:
         settings, shares = self._settings.labels, self._partition_count
         wait, most_late = round(settings.wait * 1000), conditions.most_late
         return Rules(
@@ -290,6 +291,8 @@ class Pipeline:
             max_strays=settings.max_early,
             expires_strays=0 in self.partitions,  # One replica does it for all, so each is counted once.
             tells_labels=bool(self.aggregates) and settings.default is not None,
+            # A later copy's aggregates count the event itself, and it lacks the holdout's weight.
+            learns_first_copy=bool(self.aggregates or model.decision.blocks),
             read_until=conditions.read_until,
             newest=conditions.newest,
             strays_offset=conditions.strays_offset,
