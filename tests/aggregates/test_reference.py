@@ -183,3 +183,13 @@ def test_an_event_that_comes_again_with_its_label_is_learned_as_first_served(siz
         served += gained(outcome.table, outcome.answered)
         learned += [gained(lesson.unfold()[0], [0])[0] for lesson in outcome.lessons]
     assert (len(served), learned, worker.waiting) == (4 - learn_only, [served[1]], 2)
+
+
+def test_a_hidden_key_is_no_feature_of_a_period():
+    def forecaster(card):
+        worker = Offline(aggregates=SETTINGS | {"hidden": "card"}, forecast={"horizon": 1, "period": "1m"})
+        worker.serve([paid(n, 20 * n, features={"card": card}, entity="e", label="ok") for n in range(12)])
+        assert card.encode() not in b"".join(worker.state_logs[0])
+        return worker.model.checksum()
+
+    assert forecaster("secret") == forecaster("private")

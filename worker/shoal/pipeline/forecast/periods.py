@@ -19,6 +19,7 @@ from shoal.pipeline.forecast.tally import Tally, decoded
 from shoal.pipeline.forecast.visits import ERASE, Visit, time_of
 from shoal.pipeline.forecast.watermark import Watermark
 from shoal.records.calendar import Calendar
+from shoal.records.scanning.features import features_of
 from shoal.records.types import Event, Identifier
 from shoal.state.gauges import ERASED
 from shoal.state.partition import PartitionState
@@ -40,6 +41,8 @@ class PeriodRules(NamedTuple):
     calendar: Calendar
     aggregate: Aggregate
     types: FeatureTypes
+    hidden: tuple[str, ...]
+    """The features whose values no model may see."""
 
 
 class Periods:
@@ -160,7 +163,11 @@ class Periods:
         if tally is None:
             assert visit.event.entity is not None
             tally, self._size = Tally(visit.event.entity, period, visit.key), self._size + 1
-        tally.add_event(visit, self._rules.aggregate, self._rules.types, self._rules.settings.max_features)
+        rules, features = self._rules, features_of(visit.event)
+        if rules.hidden:
+            features = features | dict.fromkeys(rules.hidden)
+        tally.add_event(visit, rules.aggregate)
+        tally.add_features(features, rules.types, rules.settings.max_features)
         if visit.event.ahead:
             tally.ahead = joined(tally.ahead, visit.event.ahead, self._calendar)
         self._changed[key] = tally

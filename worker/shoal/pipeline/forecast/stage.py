@@ -49,6 +49,7 @@ class ForecastStage:
         self._aggregate: Aggregate = settings.aggregate or ("mean" if numeric else "last")
         self._scorer, self._numeric, self._levels = Scorer(settings, numeric), numeric, given.quantiles
         self._starts, self._end = lru_cache(1024)(self._starts_of), lru_cache(1024)(self._end_of)
+        self._hidden = given.aggregates.hidden
         self.declare(given.features.types)
         self._objective = None
         if settings.objective:
@@ -58,7 +59,7 @@ class ForecastStage:
         """Set the features' declared types."""
         self._builder, self._closing = RecordBuilder(self._settings, types, self._calendar), None
         if self._calendar:
-            rules = PeriodRules(self._settings, self._calendar, self._aggregate, types)
+            rules = PeriodRules(self._settings, self._calendar, self._aggregate, types, self._hidden)
             self._closing = Closing(self._partitions, rules)
 
     def has_idle_work(self, conditions: Conditions) -> bool:

@@ -14,7 +14,6 @@ from shoal.learners.settings import FeatureTypes
 from shoal.learners.targets import MOST_NUMBER
 from shoal.pipeline.forecast.visits import Visit, time_of
 from shoal.records.features import Features, spelled_number
-from shoal.records.scanning.features import features_of
 from shoal.records.types import AnyLabel, Identifier
 
 _MOST_TALLIED = 256
@@ -53,11 +52,10 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
     """The last period whose forecast was issued early, from the tally as it now stands."""
     ahead: list[Features] = []
 
-    def add_event(self, visit: Visit, rule: Aggregate, types: FeatureTypes, max_features: int) -> None:
+    def add_event(self, visit: Visit, rule: Aggregate) -> None:
         self.id, self.key = visit.event.id, visit.key
         self.wanted = visit.kind == ANSWER or (self.wanted and not self.empties)
         self.events, self.empties, self.issued = self.events + 1, 0, NEVER
-        self._add_features(features_of(visit.event), types, max_features)
         if visit.label is not None:
             self._see(self.labels, visit.label, time_of(visit.event), rule)
         elif rule != "count":
@@ -92,7 +90,7 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
         merit = merits.get(rule, lambda _: 0)
         return max(seen, key=lambda item: (merit(item[0]), item[1].latest))[1].label if seen else None
 
-    def _add_features(self, features: Features, types: FeatureTypes, most: int) -> None:
+    def add_features(self, features: Features, types: FeatureTypes, most: int) -> None:
         """Numbers are averaged. Of a text, or a declared category, the latest is kept."""
         means, texts = self.means, self.texts
         has_room = len(means) + len(texts) + len(features) <= most
