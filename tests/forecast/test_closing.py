@@ -170,3 +170,9 @@ def test_no_sales_are_forecast_for_the_night():
     for forecast in run.send(sorted(events, key=lambda event: event["time"]))[-48:]:
         for start, quantiles in zip(forecast["starts"], forecast["quantiles"], strict=True):
             assert (quantiles["0.9"] > 0) == (8 <= int(start[11:13]) < 20)
+
+
+def test_a_stragglers_label_does_not_take_the_place_of_one_that_its_period_awaits():
+    events = [at(0.1, None, id="a"), at(0.2, None, id="b"), at(1.5, 1), at(0.3, None, id="late"), at(2, 5)]
+    labels = [{"id": name, "label": label} for name, label in [("late", 1), ("a", 20), ("b", 300)]]
+    assert labels_of(events + labels, aggregate="sum") == [321, 1, 5]

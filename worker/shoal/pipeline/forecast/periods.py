@@ -152,11 +152,14 @@ class Periods:
                 self._state.gauges[ERASED] = 1
 
     def _take_event(self, visit: Visit, period: int, key: int) -> None:
+        tally = self._get(key)
         if period < self._watermark.first_open:
             self.counts["after_closing"] += 1
             self._allow_for(period)
+            if tally and tally.awaited and visit.label is None and visit.event.id is not None:
+                tally.awaited += 1  # Or its label would pass for another's, and the last one be lost.
+                self._changed[key] = tally
             return
-        tally = self._get(key)
         if tally is None and self._size >= self._limit:
             self.counts["too_many_periods"] += 1
             return
