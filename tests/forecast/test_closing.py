@@ -176,3 +176,13 @@ def test_a_stragglers_label_does_not_take_the_place_of_one_that_its_period_await
     events = [at(0.1, None, id="a"), at(0.2, None, id="b"), at(1.5, 1), at(0.3, None, id="late"), at(2, 5)]
     labels = [{"id": name, "label": label} for name, label in [("late", 1), ("a", 20), ("b", 300)]]
     assert labels_of(events + labels, aggregate="sum") == [321, 1, 5]
+
+
+@pytest.mark.parametrize("days", [1, 2, 3])
+def test_an_event_dated_a_little_after_it_was_sent_closes_no_period_early(days):
+    events = [at(60 * hour, hour % 5, entity) for hour in range(120) for entity in "ab"]
+    early = at(60 * (30 + 24 * days), 1, "other", timestamp=clock(60 * 30))
+    run = Run(target="number", horizon=1, period="1d", aggregate="sum")
+    forecasts = run.send([*events[:61], early, *events[61:]])
+    assert run.counts["after_closing"] == 0
+    assert len(periods(forecasts)) == 5

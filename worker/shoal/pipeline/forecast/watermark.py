@@ -6,9 +6,11 @@ import msgspec
 import numpy as np
 
 from shoal.pipeline.forecast.tally import NEVER, decoded
+from shoal.pipeline.timestamps import EARLIEST_MS
 from shoal.state.partition import PartitionState
 
 _EVENTS_TO_GO_BACK = 1000
+_SKEW_MS = 60_000
 _ONLY_KEY = np.zeros(1, np.int64)
 
 
@@ -39,9 +41,14 @@ class Watermark(msgspec.Struct, array_like=True):
     def store(self, state: PartitionState) -> None:
         state.watermark.put(_ONLY_KEY, [msgspec.msgpack.encode(self)], np.array([self.time]), _ONLY_KEY)
 
-    def advance(self, time: int, trusted_step: int) -> None:
-        """A long jump ahead needs three events in a row to agree, and one back a thousand."""
-        trusted = time if time - self.time <= trusted_step else min(time, *self.recent)
+    def advance(self, time: int, sent: int, trusted_step: int) -> None:
+        """Three events in a row must agree on a long jump ahead or one past `sent`, and a thousand on one back."""
+        if time - self.time > trusted_step:
+            trusted = min(time, *self.recent)
+        elif time > sent + _SKEW_MS >= self.time and sent >= EARLIEST_MS:
+            trusted = max(sent, min(time, *self.recent))
+        else:
+            trusted = time
         self.recent = (time, self.recent[0])
         self.behind = self.behind + 1 if self.time - time > trusted_step else 0
         self.time = time if self.behind >= _EVENTS_TO_GO_BACK else max(self.time, trusted)
