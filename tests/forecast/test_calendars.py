@@ -83,6 +83,20 @@ def test_labels_that_come_after_a_weekend_and_a_wrong_date_find_their_days():
     assert truths == {"0": 3, "1": 4, "2": 4, "3": 4, "4": 4}
 
 
+@pytest.mark.parametrize("first", [60, 81, 110])
+@pytest.mark.parametrize("count", [1, 2, 100])
+def test_old_weekdays_that_are_sent_again_find_their_numbers(first, count):
+    events = daily(weekdays(22))
+    events[99]["ahead"] = [{"price": price} for price in range(10)]
+    again = [
+        event | {"ahead": None} for event in events[:100] if event["period"] >= daily([first])[0]["period"]
+    ]
+    run, clean = (Run(target="number", horizon=5, period="1d") for _ in range(2))
+    run.send(events[:100] + again[:count])
+    clean.send(events[:100])
+    assert run.send(events[100:]) == clean.send(events[100:])
+
+
 def test_a_shop_keeps_its_local_hours_through_daylight_saving(given):
     zone, run = ZoneInfo("America/New_York"), Run(horizon=10, period="1h", timezone="America/New_York")
     moments = [datetime(2024, 3, on, hour, tzinfo=zone) for on in range(1, 16) for hour in range(9, 17)]

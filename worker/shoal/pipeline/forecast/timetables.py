@@ -50,20 +50,32 @@ class Timetable(msgspec.Struct, array_like=True, gc=False):
 
     def skip_until(self, period: int, calendar: Calendar, remembered: int) -> None:
         """Note the closed periods between the latest and this one, and forget the skips beyond `remembered`."""
-        gap, closed, week = range(self.latest + 1, period), self.hours.closed(), periods_a_week(calendar)
-        if not (gap and closed):
+        if not (runs := self._runs(gap := range(self.latest + 1, period), calendar)):
             return
-        are_closed = [closed[calendar.slot(each)] for each in gap[:week]]
-        runs = [(is_closed, len(list(run))) for is_closed, run in groupby(are_closed)]
-        if len(gap) > week:  # Only their number matters.
-            length = len(gap) // week * sum(are_closed) + sum(are_closed[: len(gap) % week])
-            runs = [(0, len(gap) - length), (1, length)]
         start, skipped = gap.start, self.skips[-1][2]
         for is_closed, length in runs:
             start, skipped = start + length, skipped + length * is_closed
             self.skips += [(start - length, start, skipped)] * is_closed
         while len(self.skips) > 1 and self.skips[1][1] - self.skips[1][2] < period - skipped - remembered:
             self.skips[:2] = [(NEVER, *self.skips[1][1:])]
+
+    def go_back(self, period: int, calendar: Calendar) -> None:
+        """Go on from a period before the remembered skips. A history of numbers still holds it, under its number."""
+        runs = self._runs(range(period + 1, self.latest), calendar)
+        skipped = self.skips[-1][2] - sum(length for is_closed, length in runs if is_closed)
+        self.latest, self.skips = period, [(NEVER, NEVER, skipped)]
+        self.hours.first = min(self.hours.first, period)
+
+    def _runs(self, gap: range, calendar: Calendar) -> list[tuple[int, int]]:
+        """Whether each run of the gap is closed, and its length. Empty for an entity that keeps to no hours."""
+        closed, week = self.hours.closed(), periods_a_week(calendar)
+        if not closed:
+            return []
+        are_closed = [closed[calendar.slot(each)] for each in gap[:week]]
+        if len(gap) <= week:
+            return [(is_closed, len(list(run))) for is_closed, run in groupby(are_closed)]
+        length = len(gap) // week * sum(are_closed) + sum(are_closed[: len(gap) % week])
+        return [(0, len(gap) - length), (1, length)]  # Only their number matters.
 
 
 class Timetables(NamedTuple):
@@ -152,7 +164,8 @@ class Timetables(NamedTuple):
         if period > table.latest + LEAP_PERIODS:
             table.fallback = decoded(_encode(table), Timetable)
         elif period < table.latest and table.latest - skipped - table.number(period)[0] > late_periods:
-            return Timetable(period, Hours(period), [(NEVER, NEVER, skipped)], fallback=table)
+            table.fallback = decoded(_encode(table), Timetable)
+            table.go_back(period, calendar)
         if period > table.latest:
             table.hours.learn(calendar, table.latest, period)
             if period > table.latest + 1:
