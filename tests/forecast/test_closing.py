@@ -150,6 +150,11 @@ def test_a_forecast_is_made_again_under_its_own_key_and_id_and_only_for_the_late
     assert outcome.forecasted.keys == [b"a"]
 
 
+def test_a_record_out_of_order_does_not_keep_the_latest_forecast_from_being_made_again():
+    records = [record(0, 5), record(2, None, id="new"), record(1, 4), {"id": "new", "label": 9}]
+    assert [it["period"] for it in Run(target="number", horizon=1).send(records, 1)] == [0, 2, 1, 2]
+
+
 def test_an_entity_that_moves_to_a_new_partition_keeps_its_history():
     events, run, steady = panel(4, 30), Run(horizon=2), Run(horizon=2)
     run.send(events[:60])

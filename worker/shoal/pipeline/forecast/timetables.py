@@ -129,7 +129,9 @@ class Timetables(NamedTuple):
         elif is_record and self.calendar and dated:
             table = self._advanced(table, period, self.calendar)
         elif is_record and not self.calendar:
-            table.latest = period  # The timetable may not have been kept, so no earlier period counts.
+            # The timetable may not have been kept, so an earlier record counts only if it awaits its label.
+            is_late = table.guessed and 0 < table.latest - period <= self.settings.late_periods
+            table.latest = table.latest if is_late else period
         visit.number, was_open = table.number(period)
         if not was_open:  # It has no place in the history, so any forecast is as of the period before.
             visit.kind, visit.label = CORRECT | visit.kind & ANSWER, None
