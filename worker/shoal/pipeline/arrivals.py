@@ -83,7 +83,7 @@ def _traits(batch: Batch, labels: np.ndarray, settings: Settings) -> Bytes:
         + flags([event.id is not None for event in events]) * codes.HAS_ID
         + flags([event.learn_only for event in events]) * codes.LEARN_ONLY
     )
-    bare = traits & (codes.HAS_FEATURES | codes.HAS_ID) == 0
+    bare = traits & codes.NAMED_EVENT == 0
     if settings.forecast.horizon:
         dated = flags([event.entity is not None and event.period is not None for event in events])
         traits |= dated * (batch.partitions != LABELS_TOPIC) * np.uint8(codes.OBSERVES)

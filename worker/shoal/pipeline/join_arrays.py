@@ -10,6 +10,7 @@ from shoal.state.verbs import OpenStore
 
 # A record's traits. One that OBSERVES is a label, and an entity's period too if no event has its id.
 HAS_FEATURES, HAS_ID, LEARN_ONLY, ERASES, OBSERVES = 1, 2, 4, 8, 16
+NAMED_EVENT = HAS_FEATURES | HAS_ID
 # What other replicas have noted of an id, unless it is the key of its label.
 NOT_NOTED, NOTED_WAITING = 0, 1
 # In place of the label of a record that says `learn: false`, and of that label's key.

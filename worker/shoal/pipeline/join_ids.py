@@ -9,6 +9,8 @@ from shoal.state.verbs import ANY_STAMP, OpenStore, expire, peek, put, size, tak
 
 @inlined
 def has_come(records: Arrivals, i: int, state: Stores) -> bool:
+    if not records.traits[i] & codes.HAS_ID:
+        return False
     return bool(records.noted[i] != codes.NOT_NOTED or knows(records.ids[i], state))
 
 

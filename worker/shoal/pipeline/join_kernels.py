@@ -5,7 +5,7 @@ from shoal.kernels.compiled import inlined, leaf_kernel, part
 from shoal.learners.batch import LEARN, LEARN_LATE, NO_LABEL, PREDICT
 from shoal.pipeline import join_arrays as codes
 from shoal.pipeline.clock import END_OF_TIME, advance
-from shoal.pipeline.join_arrays import Arrivals, Decisions, Due, Rules, Stores
+from shoal.pipeline.join_arrays import NAMED_EVENT, Arrivals, Decisions, Due, Rules, Stores
 from shoal.pipeline.join_ids import has_come, knows, remember, repeats, veto, withhold
 from shoal.state import verbs
 from shoal.state.gauges import CLOCK, DEFAULTS_OWED, DOUBTED, ERASED, SAMPLED_OUT
@@ -15,7 +15,6 @@ DEFAULTS_PER_RECORD = 4
 _EXPIRIES_A_DEFAULT = 8
 """So many events that just expire count as one that is learned."""
 NO_CAUSE = -1
-_NAMED_EVENT = codes.HAS_FEATURES | codes.HAS_ID
 TOLD = END_OF_TIME + 1
 """In place of the time of a held label that has been made known."""
 
@@ -26,7 +25,7 @@ def route(records: Arrivals, places: Integers, due: Due, state: Stores, rules: R
     released = 0
     for i in places:
         if records.partitions[i] == state.partition:
-            waits = records.traits[i] & _NAMED_EVENT == _NAMED_EVENT and records.labels[i] == NO_LABEL
+            waits = records.traits[i] & NAMED_EVENT == NAMED_EVENT and records.labels[i] == NO_LABEL
             before = state.gauges[CLOCK]
             clock = advance(state.gauges, records.times[i], waits, rules.wait, rules.leap)
             released *= clock >= before  # If the clock goes back, labels that were due may be held again.
@@ -99,7 +98,7 @@ def _take(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions
 def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     action = 0 if records.traits[i] & codes.LEARN_ONLY else PREDICT
     key, label_key = records.ids[i], records.label_keys[records.labels[i]]
-    repeat = codes.REPEAT if records.traits[i] & codes.HAS_ID and has_come(records, i, state) else 0
+    repeat = codes.REPEAT * has_come(records, i, state)
     is_late_label = False
     if not records.traits[i] & codes.HAS_ID:
         action |= LEARN
@@ -121,7 +120,7 @@ def _take_example(records: Arrivals, i: int, state: Stores, rules: Rules, out: D
 
 @inlined
 def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
-    resent = records.traits[i] & codes.HAS_ID != 0 and has_come(records, i, state)
+    resent = has_come(records, i, state)
     _plan(out, i, state, PREDICT | codes.REPEAT * resent, i, NO_LABEL)
     key, stamp = records.ids[i], max(state.gauges[CLOCK], records.times[i])
     if not records.traits[i] & codes.HAS_ID:
@@ -144,8 +143,7 @@ def _take_event(records: Arrivals, i: int, state: Stores, rules: Rules, out: Dec
 @part
 def _take_vetoed(records: Arrivals, i: int, state: Stores, rules: Rules, out: Decisions) -> None:
     if not records.traits[i] & codes.LEARN_ONLY:
-        resent = records.traits[i] & codes.HAS_ID != 0 and has_come(records, i, state)
-        _plan(out, i, state, PREDICT | codes.REPEAT * resent, i, NO_LABEL)
+        _plan(out, i, state, PREDICT | codes.REPEAT * has_come(records, i, state), i, NO_LABEL)
     out.counts[codes.WITHHELD] += 1
     if records.traits[i] & codes.HAS_ID:
         out.counts[codes.DROPPED] += take(state.strays, records.ids[i]).found

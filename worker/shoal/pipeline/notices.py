@@ -15,8 +15,6 @@ from shoal.state.partition import PartitionState
 from shoal.state.shared import SharedState
 from shoal.state.store import Store, parts_of
 
-_WITH_FEATURES_AND_ID = codes.HAS_FEATURES | codes.HAS_ID
-
 
 def note_ids(ids: Store, records: Arrivals, keys: list[bytes | None], rules: Rules) -> None:
     """A key keeps an id's copies on one partition, so only records without one need a note."""
@@ -24,7 +22,7 @@ def note_ids(ids: Store, records: Arrivals, keys: list[bytes | None], rules: Rul
         return
     labelled = records.labels != NO_LABEL
     is_news = (records.noted == codes.NOT_NOTED) | (labelled & (records.noted == codes.NOTED_WAITING))
-    is_event = records.traits & _WITH_FEATURES_AND_ID == _WITH_FEATURES_AND_ID
+    is_event = records.traits & codes.NAMED_EVENT == codes.NAMED_EVENT
     is_news &= records.labels != codes.VETO
     new = np.flatnonzero(is_news & is_event & np.array([not key for key in keys]))
     stamps = np.append(records.label_keys, codes.NOTED_WAITING)[records.labels[new]]

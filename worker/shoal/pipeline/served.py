@@ -17,7 +17,7 @@ from shoal.learners.labels import class_name
 from shoal.monitor.served import summarise
 from shoal.monitor.served_numbers import summarise_numbers
 from shoal.pipeline.join import Joined
-from shoal.pipeline.join_arrays import HAS_FEATURES, HAS_ID, NOT_NOTED, NOTED_WAITING, Arrivals
+from shoal.pipeline.join_arrays import HAS_ID, NAMED_EVENT, NOT_NOTED, NOTED_WAITING, Arrivals
 from shoal.records.types import Event, NumberPrediction, Prediction
 from shoal.state.partition import PartitionState
 from shoal.state.store import Store
@@ -83,7 +83,7 @@ class ServedEvents:
 
     def _labelled(self, records: Arrivals) -> Integers:
         """The other events that have an id and a label."""
-        chosen = (records.traits == HAS_ID | HAS_FEATURES) & (records.labels >= 0)
+        chosen = (records.traits == NAMED_EVENT) & (records.labels >= 0)
         chosen[self.places] = False
         return np.flatnonzero(chosen)
 

@@ -8,13 +8,14 @@ import numpy as np
 from shoal.config.aggregates import AggregateSettings
 from shoal.formats.aggregates import COUNTS_EVENT, COUNTS_LABEL, ERASES, READS, UpdateBlock, Updates
 from shoal.kernels.arrays import Integers
-from shoal.learners.batch import LEARN, LEARN_LATE, NO_TEXT, PREDICT, Steps, Table
+from shoal.learners.batch import LEARN, LEARN_LATE, NO_TEXT, PREDICT, Table
 from shoal.learners.settings import FeatureTypes
 from shoal.pipeline.aggregates.history import KeyHistory, News
 from shoal.pipeline.aggregates.keys import cells_of
 from shoal.pipeline.aggregates.tickets import NO_TICKET, Tickets, discount
 from shoal.pipeline.join import Joined
 from shoal.pipeline.join_arrays import HAS_ID, TELLS
+from shoal.pipeline.sampling import only
 from shoal.pipeline.timestamps import plausible_times
 from shoal.records.tables import widened
 from shoal.state.aggregates.table import KeyTable
@@ -60,7 +61,7 @@ class AggregateStage:
         return joined._replace(
             rows=joined.rows._replace(table=without_features(table, self.table.settings.hidden)),
             stored=table,
-            steps=Steps(steps.classes, *(column[kept] for column in steps[1:])),
+            steps=only(steps, kept),
             origins=joined.origins[:, kept],
             repeats=joined.repeats[kept],
         )
