@@ -90,6 +90,15 @@ def test_time_comes_back_after_a_burst_of_wrong_dates():
     assert periods(run.send([at(tenth / 10, 0) for tenth in range(1101)])) == [19, 20, 21]
 
 
+def test_old_events_sent_again_put_no_zeros_over_the_periods_since():
+    events = [at(tenth / 10, 3.0) for tenth in range(4000)]
+    run = Run(target="number", horizon=1, period="1m", aggregate="sum")
+    run.send([*events[:3900], *events[:2000]])
+    forecasts = [it for it in run.send(events[3900:]) if it["period"] >= 200]
+    assert periods(forecasts)[-1] == 398
+    assert [it["predicted"][0] for it in forecasts] == pytest.approx([30] * len(forecasts), abs=0.5)
+
+
 def test_the_records_timestamp_stands_in_for_time():
     events = [at(0, 1, time=None, timestamp=minute * MINUTE) for minute in (10, 11, 12, 15)]
     assert periods(Run(horizon=1, period="5m").send(events)) == [2]

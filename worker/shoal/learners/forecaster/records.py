@@ -20,6 +20,8 @@ FUTURE = 4
 """Only the labels that followed a period that has had its record."""
 RESTART = 8
 """The entity's history is forgotten first."""
+EMPTY = 32
+"""The zero of a period without events. It replaces no other label."""
 
 # How a record stands to its entity's history, and the names under which that is counted.
 NEXT, REPEATED, OUT_OF_ORDER, SKIPPED, LEAP, TOO_LATE = range(6)

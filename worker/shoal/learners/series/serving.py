@@ -4,7 +4,7 @@ import math
 
 from shoal.kernels.compiled import leaf_kernel, merged, part
 from shoal.learners.forecaster.features import HashedFeatures
-from shoal.learners.forecaster.records import ANSWER, CORRECT, LEAP, RESTART, TOO_LATE, PeriodRecords
+from shoal.learners.forecaster.records import ANSWER, CORRECT, EMPTY, LEAP, RESTART, TOO_LATE, PeriodRecords
 from shoal.learners.series import history as histories
 from shoal.learners.series import inputs, kept, seasons
 from shoal.learners.series.answering import answer, answer_from_others
@@ -29,6 +29,9 @@ def serve(memory: SeriesMemory, job: SeriesJob, work: SeriesWorkspace) -> int:
         period = records.periods[record]
         span = job.spans[records.entities[record]]
         histories.unpack(history, work.arena[span[0] : span[0] + (0 if kind & RESTART else span[1])])
+        # Old events that are sent again turn time back, and the periods since then seem empty.
+        if kind & EMPTY and abs(label_at(history.head, history.ring, period)) > 0:
+            continue
         standing = histories.place(history, shape, kind, period, job.labels[record])
         job.counts[standing] += standing == TOO_LATE or not kind & (CORRECT | LABEL_ONLY)
         if standing == TOO_LATE:

@@ -12,7 +12,7 @@ from shoal.config.section import MILLISECONDS
 from shoal.learners.batch import NO_LABEL, Table
 from shoal.learners.forecaster import records as names
 from shoal.learners.forecaster.features import HashedFeatures, features_of
-from shoal.learners.forecaster.records import FUTURE, MOST_AHEAD, PeriodRecords
+from shoal.learners.forecaster.records import EMPTY, FUTURE, MOST_AHEAD, PeriodRecords
 from shoal.learners.settings import FeatureTypes
 from shoal.pipeline.forecast.histories import HistoryPlan
 from shoal.pipeline.forecast.visits import Visit
@@ -37,7 +37,7 @@ class RecordBuilder:
     ) -> PeriodRecords:
         visits, horizon = plan.visits, self._settings.horizon
         rows = np.array([visit.row for visit in visits])
-        kinds = np.array([visit.kind for visit in visits], np.uint8)
+        kinds = np.array([visit.kind | EMPTY * visit.empty for visit in visits], np.uint8)
         if len(made_up := np.flatnonzero(rows < 0)):
             rows[made_up] = table.size + np.arange(len(made_up))
             table = stacked([table, table_of_events([visits[place].event for place in made_up.tolist()])])
