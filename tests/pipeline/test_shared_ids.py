@@ -42,8 +42,8 @@ def test_an_id_without_a_key_is_one_id_on_all_replicas(target, given):
     (first, second), serve_on = replicas(target=target)
     for number in (0, 1):
         serve_on(number, [event(1, label=given, key=None), event(2, key=None)])
-    assert (first.counts["learned"], first.waiting) == (1, 1)
-    assert (second.counts["learned"], second.waiting, len(second.predictions)) == (0, 0, 2)
+    assert (first.learned(), first.waiting) == ([(1, given)], 1)
+    assert (second.learned(), second.waiting, len(second.predictions)) == ([], 0, 2)
 
 
 def test_of_two_copies_that_two_replicas_teach_the_log_keeps_the_first_also_after_a_snapshot():
