@@ -90,7 +90,7 @@ class Examples(_Lesson):
         )
         table = Table(self.names, self.texts, starts, columns, self.numbers, words)
         rows = np.arange(len(late), dtype=np.int32)
-        steps = Steps(self.classes, rows[kept], actions[kept], self.labels[kept], self.weights[kept])
+        steps = Steps(self.classes, rows, actions, self.labels, self.weights).take(kept)
         return table, steps, views
 
     def check(self, view_format: ViewFormat) -> None:

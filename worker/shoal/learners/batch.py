@@ -53,6 +53,9 @@ class Steps(NamedTuple):
     weights: NDArray[np.float32]
     """How many events a lesson stands for: at least 1, by its own weight, a sample's or the holdout's."""
 
+    def take(self, kept: np.ndarray | slice) -> "Steps":
+        return Steps(self.classes, self.rows[kept], self.actions[kept], self.labels[kept], self.weights[kept])
+
 
 class Push(NamedTuple):
     feature: str

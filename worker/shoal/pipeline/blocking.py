@@ -13,7 +13,6 @@ from shoal.learners.labels import class_name
 from shoal.learners.settings import MOST_WEIGHT, Decision
 from shoal.pipeline.join import Joined
 from shoal.pipeline.join_arrays import HAS_ID
-from shoal.pipeline.sampling import only
 from shoal.pipeline.weights import HOLDOUT, draws
 
 
@@ -79,7 +78,7 @@ class Blocking:
 
     def _as_run(self, steps: Steps) -> Steps:
         factors = self._factors(steps)
-        return only(steps._replace(weights=_capped(steps.weights * factors)), factors > 0)
+        return steps._replace(weights=_capped(steps.weights * factors)).take(factors > 0)
 
     def _factors(self, steps: Steps) -> Floats:
         """Each step's weight factor: 0 if blocked, 1/holdout if let through. A blocked event's real label gets 1."""

@@ -39,8 +39,4 @@ def _quota(counts: np.ndarray, budget: float) -> float:
 
 def without_idle(steps: Steps) -> Steps:
     busy = steps.actions != 0
-    return steps if busy.all() else only(steps, busy)
-
-
-def only(steps: Steps, kept: np.ndarray) -> Steps:
-    return Steps(steps.classes, *(column[kept] for column in steps[1:]))
+    return steps if busy.all() else steps.take(busy)

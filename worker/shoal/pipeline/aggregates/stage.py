@@ -15,7 +15,6 @@ from shoal.pipeline.aggregates.keys import cells_of
 from shoal.pipeline.aggregates.tickets import NO_TICKET, Tickets, discount
 from shoal.pipeline.join import Joined
 from shoal.pipeline.join_arrays import HAS_ID, TELLS
-from shoal.pipeline.sampling import only
 from shoal.pipeline.timestamps import plausible_times
 from shoal.records.tables import widened
 from shoal.state.aggregates.table import KeyTable
@@ -61,7 +60,7 @@ class AggregateStage:
         return joined._replace(
             rows=joined.rows._replace(table=without_features(table, self.table.settings.hidden)),
             stored=table,
-            steps=only(steps, kept),
+            steps=steps.take(kept),
             origins=joined.origins[:, kept],
             repeats=joined.repeats[kept],
         )
