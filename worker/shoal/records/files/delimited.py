@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice, repeat
-from operator import eq
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -100,10 +99,10 @@ def _clean_text(
     (options, repair), (line, separator, names) = _QUOTINGS[quoting], header
     lines: Iterator[str] = islice(text, line, None)
     lines = map(partial(re.compile(repair[0]).sub, repair[1]), lines) if repair else lines
+    longest_name = max(names, key=len).lower()  # A block that holds it may repeat the header.
     while left > 0 and (block := list(islice(lines, _LINES_A_BLOCK))):
         whole, widths = "".join(block), set(map(str.count, block, repeat(separator)))
-        is_odd = any(each in whole for each in ('"', "\\", _QUOTE, _MARK))
-        is_odd = is_odd or max(names, key=len).lower() in whole.lower()
+        is_odd = any(each in whole for each in ('"', "\\", _QUOTE, _MARK)) or longest_name in whole.lower()
         if (
             not is_odd
             and widths == {len(names) - 1}
@@ -130,7 +129,7 @@ def _clean_row(cells: list[str], header: _Header, line: int, suspects: _Suspects
     (_, separator, names), width = header, len(header.names)
     if len(cells) != width or not cells[0] or names[0].lower() in cells[0].lower() or names[0] in cells:
         bare = [cell.strip(" \ufeff") for cell in cells]
-        repeats = len(bare) == width and all(map(eq, map(str.lower, bare), map(str.lower, names)))
+        repeats = list(map(str.lower, bare)) == list(map(str.lower, names))
         # Under a header of numbers, such as pandas' own, a row may well equal it.
         if not "".join(cells).strip() or (repeats and not all(map(_NUMBER.fullmatch, names))):
             return ""
