@@ -20,6 +20,8 @@ FUTURE = 4
 """Only the labels that followed a period that has had its record."""
 RESTART = 8
 """The entity's history is forgotten first."""
+LABEL_ONLY = 16
+"""For numbers, one of the labels that an event gave as its future."""
 EMPTY = 32
 """The zero of a period without events. It replaces no other label."""
 

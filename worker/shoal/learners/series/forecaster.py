@@ -9,12 +9,12 @@ from shoal.kernels.arrays import Integers
 from shoal.learners.batch import NO_LABEL
 from shoal.learners.forecaster.base import BaseForecaster, Served
 from shoal.learners.forecaster.memory import Shape
-from shoal.learners.forecaster.records import FUTURE, PeriodRecords
+from shoal.learners.forecaster.records import FUTURE, LABEL_ONLY, PeriodRecords
 from shoal.learners.forecaster.settings import ForecasterSettings
 from shoal.learners.labels import Label
 from shoal.learners.layout import Lengths
 from shoal.learners.series.blend import design_size, set_first_weights
-from shoal.learners.series.job import LABEL_ONLY, OUTCOMES, SeriesJob, SeriesWorkspace
+from shoal.learners.series.job import OUTCOMES, SeriesJob, SeriesWorkspace
 from shoal.learners.series.memory import SeriesMemory
 from shoal.learners.series.records import SeriesLessons
 from shoal.learners.series.serving import replay, serve

@@ -18,8 +18,6 @@ from shoal.learners.series.kept import TAIL, MaturedRows
 from shoal.learners.series.memory import CANDIDATES, LEVELS, MOST_INPUTS, Design, Windows
 from shoal.learners.series.records import SeriesForecasts, SeriesLessons
 
-LABEL_ONLY = 16
-"""A kind of record: one of the labels that an event gave as its future."""
 OUTCOMES, TOO_WIDE = (*COUNTED, "too_wide"), len(COUNTED)
 LABELS_TAUGHT, VOTES_TAUGHT, SAMPLES_TAUGHT, DESIGNS_TAUGHT = range(4)
 _SAMPLES_A_RECORD = CANDIDATES + MOST_INPUTS + 2

@@ -4,13 +4,22 @@ import math
 
 from shoal.kernels.compiled import leaf_kernel, merged, part
 from shoal.learners.forecaster.features import HashedFeatures
-from shoal.learners.forecaster.records import ANSWER, CORRECT, EMPTY, LEAP, RESTART, TOO_LATE, PeriodRecords
+from shoal.learners.forecaster.records import (
+    ANSWER,
+    CORRECT,
+    EMPTY,
+    LABEL_ONLY,
+    LEAP,
+    RESTART,
+    TOO_LATE,
+    PeriodRecords,
+)
 from shoal.learners.series import history as histories
 from shoal.learners.series import inputs, kept, seasons
 from shoal.learners.series.answering import answer, answer_from_others
 from shoal.learners.series.blend import learn_design
 from shoal.learners.series.history import LABELS, SeriesHistory, label_at, slot_of, words_of
-from shoal.learners.series.job import LABEL_ONLY, TOO_WIDE, VOTES_TAUGHT, SeriesJob, SeriesWorkspace, next_row
+from shoal.learners.series.job import TOO_WIDE, VOTES_TAUGHT, SeriesJob, SeriesWorkspace, next_row
 from shoal.learners.series.memory import START, SeriesMemory
 from shoal.learners.series.records import SeriesLessons
 from shoal.learners.series.teaching import learn_label, learn_sample, teach

@@ -138,9 +138,7 @@ class Periods:
         rule = self._rules.aggregate
         if visit.kind == CORRECT or (visit.resent and (rule in ("sum", "count") or self._get(key))):
             return [] if rule == "count" or visit.label is None else self._take_label(visit, key)
-        time, mark = time_of(visit.event), self._watermark
-        mark.advance(time, visit.stamp, self._trusted_step)
-        mark.live = abs(visit.stamp - time) <= max(self._trusted_step, MILLISECONDS["m"])
+        self._watermark.advance(time_of(visit.event), visit.stamp, self._trusted_step)
         closed = self._close_due(visit)
         self._take_event(visit, period, key)
         return closed

@@ -163,10 +163,10 @@ class Timetables(NamedTuple):
             table = fallback if abs(fallback.latest - period) < abs(table.latest - period) else table
             table.fallback = None
         skipped, late_periods = table.skips[-1][2], self.settings.late_periods
-        if period > table.latest + LEAP_PERIODS:
+        goes_back = period < table.latest and table.latest - skipped - table.number(period)[0] > late_periods
+        if goes_back or period > table.latest + LEAP_PERIODS:
             table.fallback = decoded(_encode(table), Timetable)
-        elif period < table.latest and table.latest - skipped - table.number(period)[0] > late_periods:
-            table.fallback = decoded(_encode(table), Timetable)
+        if goes_back:
             table.go_back(period, calendar)
         if period > table.latest:
             table.hours.learn(calendar, table.latest, period)

@@ -49,6 +49,7 @@ class Watermark(msgspec.Struct, array_like=True):
             trusted = max(sent, min(time, *self.recent))
         else:
             trusted = time
+        self.live = abs(sent - time) <= max(trusted_step, _SKEW_MS)
         self.recent = (time, self.recent[0])
         self.behind = self.behind + 1 if self.time - time > trusted_step else 0
         self.time = time if self.behind >= _EVENTS_TO_GO_BACK else max(self.time, trusted)
